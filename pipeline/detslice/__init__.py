@@ -1,0 +1,21 @@
+"""Where an object detector fails, whether it got worse, and whether that is noise."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from detslice.problems import InputError
+
+if TYPE_CHECKING:
+    from detslice.result import Result, evaluate
+    from detslice.store.scan import scan
+
+__all__ = ["InputError", "Result", "evaluate", "scan"]
+
+# Imported on first use: torch takes seconds to load, and neither `scan` nor `--help` needs it.
+_HOMES = {"Result": "result", "evaluate": "result", "scan": "store.scan"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'detslice' has no attribute '{name}'")
+    return getattr(import_module(f"detslice.{_HOMES[name]}"), name)

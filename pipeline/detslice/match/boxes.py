@@ -1,0 +1,69 @@
+"""The one box layout that matching uses, and the order in which predictions claim targets."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from detslice.match.segments import places
+
+# What a row of the labels is.
+TARGET, IGNORED_OBJECT, IGNORE_REGION = 0, 1, 2
+# The label of an ignore region that applies to every class, such as KITTI's DontCare.
+EVERY_CLASS = -1
+
+
+class Boxes(NamedTuple):
+    """N boxes as columns of shape [N]: int64 codes, and float64 left, top, width and height."""
+
+    image: Tensor
+    label: Tensor
+    x: Tensor
+    y: Tensor
+    w: Tensor
+    h: Tensor
+
+    @property
+    def size(self) -> int:
+        return len(self.x)
+
+    def take(self, rows: Tensor) -> "Boxes":
+        return Boxes(*(column.gather(0, rows) for column in self))
+
+    def transposed(self) -> "Boxes":
+        return Boxes(self.image, self.label, self.y, self.x, self.h, self.w)
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Any number of images. Predictions are in rank order (see `ranking`); targets are in file order."""
+
+    predictions: Boxes
+    score: Tensor
+    targets: Boxes
+    kind: Tensor
+    classes: int
+
+
+def falling(values: Tensor) -> Tensor:
+    """Stable order of falling float64 values. Sorting their bits lets torch use its radix sort."""
+    bits = (0.0 - values).view(torch.int64)  # the subtraction also makes -0.0 and 0.0 equal
+    return torch.where(bits < 0, bits ^ torch.iinfo(torch.int64).max, bits).argsort(stable=True)
+
+
+def ranking(image: Tensor, label: Tensor, score: Tensor) -> Tensor:
+    """Rank order: by class, then falling score, then image, then position in the file."""
+    if bool((image[1:] >= image[:-1]).all()):
+        order = falling(score)
+    else:
+        order = image.int().argsort(stable=True)
+        order = order.gather(0, falling(score.gather(0, order)))
+    return order.gather(0, label.int().gather(0, order).argsort(stable=True))
+
+
+def place_in_image(predictions: Boxes, classes: int) -> Tensor:
+    """For predictions in rank order, how many of the same image and class come before each."""
+    order = predictions.image.int().argsort(stable=True)
+    group = (predictions.image * classes + predictions.label).gather(0, order)
+    return torch.empty_like(order).scatter_(0, order, places(group))

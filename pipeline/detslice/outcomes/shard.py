@@ -1,0 +1,151 @@
+"""Match the rows of some images. Each group of columns is computed when one of them is first asked for."""
+
+from functools import cached_property
+
+import polars as pl
+import torch
+from torch import Tensor
+
+from detslice import tensors
+from detslice.match.boxes import IGNORE_REGION, TARGET, Scene, ranking
+from detslice.match.cover import covered_share
+from detslice.match.diagnose import NOTHING, Diagnosis, diagnose
+from detslice.match.greedy import Claims, claim
+from detslice.match.pairs import same_class_pairs
+from detslice.match.segments import unpack, where
+from detslice.outcomes.rows import Rows, scene_of
+from detslice.read.reading import PROPERTY
+from detslice.validate.attributes import OVERLAP, binned, properties
+from detslice.validate.catalog import Catalog
+
+_MATCHED = ("correct_at", "correct_for", "ignored_at")
+_DIAGNOSED = ("outcome", "target", "iou")
+_TARGET_OUTCOME = (
+    "found",
+    "found_at",
+    "prediction",
+    "prediction_outcome",
+    "prediction_score",
+    "iou",
+    "under_neighbour",
+)
+
+
+class Shard(Rows):
+    """With all images in one shard, this is also the in-memory form of an evaluation."""
+
+    def __init__(
+        self, catalog: Catalog, targets: pl.DataFrame, predictions: pl.DataFrame, device: torch.device
+    ) -> None:
+        """`predictions` of one image are in file order."""
+        super().__init__(catalog, device)
+        self._targets, self._unranked = targets, predictions
+
+    def targets(self, *columns: str) -> pl.DataFrame:
+        def holder(name: str) -> pl.DataFrame:
+            return (
+                self._target_outcomes
+                if name in _TARGET_OUTCOME
+                else self._overlap
+                if name == OVERLAP
+                else self._targets
+            )
+
+        return pl.DataFrame([holder(name)[name] for name in columns])
+
+    def target_attributes(self) -> pl.DataFrame:
+        own = (self._targets[PROPERTY + name].alias(name) for name in properties(self._targets))
+        return pl.DataFrame([*own, self._overlap[PROPERTY + OVERLAP].alias(OVERLAP)])
+
+    def _predictions(self, start: int, length: int, columns: tuple[str, ...]) -> pl.DataFrame:
+        return self.all_predictions(*columns).slice(start, length)
+
+    def all_predictions(self, *columns: str) -> pl.DataFrame:
+        def holder(name: str) -> pl.DataFrame:
+            return self._matched if name in _MATCHED else self._diagnosed if name in _DIAGNOSED else self._ranked
+
+        return pl.DataFrame([holder(name)[name] for name in columns])
+
+    @cached_property
+    def _ranked(self) -> pl.DataFrame:
+        keys = (tensors.tensor(self._unranked[name]).to(self.device) for name in ("image", "label", "score"))
+        return self._unranked[ranking(*keys).cpu().numpy()]
+
+    @cached_property
+    def _scene(self) -> Scene:
+        return scene_of(self._targets, self._ranked, self.classes, self.device)
+
+    @cached_property
+    def _claims(self) -> Claims:
+        scene, thresholds = self._scene, self.settings.exact_ious
+        region = scene.kind == IGNORE_REGION
+        pairs = same_class_pairs(scene.predictions, scene.targets, region, self.classes, thresholds[0])
+        return claim(pairs, thresholds, (scene.kind != TARGET)[None], region)
+
+    def _events(self, *, ignored: bool) -> tuple[Tensor, Tensor, Tensor]:
+        """Prediction, level and target of every match, ordered by prediction and level."""
+        claims, levels = self._claims.take(where(self._claims.ignored == ignored)), len(self.settings.ious)
+        row, level = unpack(claims.lanes, levels).T.nonzero().unbind(1)
+        prediction = claims.prediction.gather(0, row)
+        order = (prediction * levels + level).argsort(stable=True)
+        return (
+            prediction.gather(0, order),
+            level.gather(0, order),
+            claims.target.gather(0, row.gather(0, order)),
+        )
+
+    def _target_ids(self, rows: Tensor) -> Tensor:
+        ids = tensors.tensor(self._targets["target"]).to(self.device)
+        return torch.cat([ids, ids.new_tensor([NOTHING])])[rows]
+
+    @cached_property
+    def _matched(self) -> pl.DataFrame:
+        size = len(self._ranked)
+        prediction, level, target = self._events(ignored=False)
+        spared, spared_level, _ = self._events(ignored=True)
+        return pl.DataFrame(
+            [
+                tensors.lists("correct_at", prediction, level.to(torch.int8), size),
+                tensors.lists("correct_for", prediction, self._target_ids(target), size),
+                tensors.lists("ignored_at", spared, spared_level.to(torch.int8), size),
+            ]
+        )
+
+    @cached_property
+    def _diagnosis(self) -> Diagnosis:
+        level = self.settings.primary_level
+        primary = self._claims.take(where(self._claims.lanes & (1 << level) != 0))
+        return diagnose(self._scene, primary, self.settings.exact_ious[level])
+
+    @cached_property
+    def _diagnosed(self) -> pl.DataFrame:
+        found = self._diagnosis
+        return tensors.frame(outcome=found.outcome.to(torch.int8), target=self._target_ids(found.target), iou=found.iou)
+
+    @cached_property
+    def _target_outcomes(self) -> pl.DataFrame:
+        found = self._diagnosis
+        _, level, target = self._events(ignored=False)
+        order = (target * len(self.settings.ious) + level).argsort(stable=True)
+        best = tensors.frame(row=found.prediction)["row"].replace(NOTHING, None)
+        return tensors.frame(found=found.found, under_neighbour=found.under_neighbour).with_columns(
+            tensors.lists("found_at", target[order], level[order].to(torch.int8), len(self._targets)),
+            prediction=self._ranked["prediction"].gather(best),
+            prediction_score=self._ranked["score"].gather(best),
+            prediction_outcome=self._diagnosed["outcome"].gather(best),
+            iou=self._diagnosed["iou"].gather(best),
+        )
+
+    @cached_property
+    def _overlap(self) -> pl.DataFrame:
+        boxes = tensors.boxes(self._targets, self.device)
+        rows = where(tensors.tensor(self._targets["kind"]).to(self.device) == TARGET)
+        share = torch.full_like(boxes.x, torch.nan).scatter_(0, rows, covered_share(boxes.take(rows)))
+        overlap = tensors.frame(overlap=share)[OVERLAP].fill_nan(None)
+        asked = self.settings.attributes.get(OVERLAP)
+        if asked and asked.bins:
+            levels = binned(overlap, asked.bins)
+        else:  # the edges that visibility has for `occlusion`
+            level = (overlap > 0.1).cast(pl.Int8) + (overlap > 0.35).cast(pl.Int8)
+            levels = pl.Series(["none", "partial", "heavy"]).gather(level).fill_null("unknown")
+        return pl.DataFrame([overlap, levels.alias(PROPERTY + OVERLAP)])

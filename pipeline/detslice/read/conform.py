@@ -1,0 +1,118 @@
+"""Bring a reader's loose columns to the declared schemas."""
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from detslice.match.boxes import IGNORE_REGION, IGNORED_OBJECT, TARGET
+from detslice.problems import InputError, some
+from detslice.read import occlusion
+from detslice.read.reading import CLASSES, IMAGES, KEY, PREDICTIONS, PROPERTY, TARGETS, Options
+from detslice.read.records import BOX
+from detslice.settings import Layout
+
+_REGION_FLAGS = ("iscrowd", "ignore")
+_NOT_PROPERTIES = {*BOX, *TARGETS.names, *_REGION_FLAGS, "difficult", "occluded", "score"}
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    """Ids as text. A whole number is spelled the same whether it was stored as 1 or 1.0."""
+    if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Object):
+        raise InputError(f"The column '{values.name}' holds {values.dtype}. Expected text or numbers.")
+    text = values.cast(pl.String)
+    return text.str.strip_suffix(".0") if values.dtype.is_float() else text
+
+
+def as_number(values: pl.Series) -> pl.Series:
+    """Float64, with null for whatever is not a number."""
+    if values.dtype == pl.String:
+        values = values.str.strip_chars()
+    elif not values.dtype.is_numeric():
+        return pl.repeat(None, len(values), dtype=pl.Float64, eager=True).alias(values.name)
+    return values.cast(pl.Float64, strict=False)
+
+
+def _key(values: pl.Series) -> pa.Array:
+    if values.dtype not in (pl.Int64, pl.Int32):  # these are encoded first, as that is faster
+        values = as_text(values)
+    return pc.dictionary_encode(values.rechunk().to_arrow()).cast(KEY)
+
+
+def _properties(frame: pl.DataFrame, taken: set[str]) -> dict[str, pa.Array]:
+    plain = (c for c in frame if not c.dtype.is_nested() and c.dtype not in (pl.Binary, pl.Object))
+    return {PROPERTY + c.name: c.to_arrow() for c in plain if c.name not in taken and c.count()}
+
+
+def boxes(frame: pl.DataFrame, source: str, options: Options, usual: Layout, first_row: int = 0) -> pa.Table:
+    """A TARGETS or PREDICTIONS table.
+
+    `frame` has `image`, `label` and the four BOX columns in the format's `usual` layout. It may have
+    `file`, `row`, `score`, `area`, `iscrowd`, `ignore`, `difficult`, `occlusion`, `occluded`, `visibility`
+    and `truncation`. Any other column of targets is a property.
+    """
+    x, y, w, h = (as_number(frame[name]) for name in BOX)
+    layout = options.layout(usual)
+    if layout.startswith("xyxy"):
+        w, h = w - x, h - y
+    elif layout.startswith("cxcywh"):
+        x, y = x - w / 2, y - h / 2
+    size = len(frame)
+    one_file = pa.DictionaryArray.from_arrays(pa.repeat(pa.scalar(0, pa.int32()), size), [source])
+    common = [
+        _key(frame["file"]) if "file" in frame else one_file,
+        frame.get_column("row", default=pl.int_range(first_row, first_row + size, eager=True)).to_arrow(),
+        _key(frame["image"]),
+        _key(frame["label"]),
+        *(values.to_arrow() for values in (x, y, w, h)),
+    ]
+    if options.side == "predictions":
+        return pa.table([*common, as_number(frame["score"]).to_arrow()], schema=PREDICTIONS)
+    table = pa.table([*common, *_target_columns(frame, source)], schema=TARGETS)
+    for name, values in _properties(frame, _NOT_PROPERTIES).items():
+        table = table.append_column(name, values)
+    return table
+
+
+def _target_columns(frame: pl.DataFrame, source: str) -> list[pa.Array]:
+    blank = pl.repeat(None, len(frame), dtype=pl.Float64, eager=True)
+    frame = frame.with_columns(
+        as_number(frame.get_column(name, default=blank)).alias(name) for name in ("area", "visibility", "truncation")
+    ).with_columns(pl.col("visibility", "truncation").fill_nan(None))
+
+    def marked(*names: str) -> pl.Expr:
+        return pl.any_horizontal(False, *(occlusion.flag(frame[n], source) for n in names if n in frame))
+
+    kind = pl.when(marked(*_REGION_FLAGS)).then(IGNORE_REGION).when(marked("difficult")).then(IGNORED_OBJECT)
+    frame = frame.with_columns(kind=kind.otherwise(TARGET).cast(pl.Int8), occlusion=occlusion.occlusion(frame, source))
+    return [frame[name].to_arrow() for name in ("area", "kind", "occlusion", "visibility", "truncation")]
+
+
+def images(frame: pl.DataFrame, source: str) -> pa.Table:
+    """An IMAGES table. `frame` has `id`, and any other of its columns. The rest are properties."""
+    absent = [pl.lit(None, pl.String).alias(name) for name in IMAGES.names if name not in frame]
+    full = frame.with_columns(absent)
+    ids = _distinct_ids(full["id"], source, "image")
+    width, height = (as_number(full[name]).fill_nan(None) for name in ("width", "height"))
+    known = (width > 0) & (height > 0) & (width + height).is_finite()  # some exports write -1 or 0
+    sizes = pl.select(pl.when(known).then(side) for side in (width, height))
+    declared = pl.DataFrame([ids, as_text(full["file_name"]), *sizes, as_text(full["group"])])
+    table = declared.to_arrow().cast(IMAGES)
+    for name, values in _properties(frame, set(IMAGES.names)).items():
+        table = table.append_column(name, values)
+    return table
+
+
+def classes(ids: pl.Series, names: pl.Series, source: str) -> pa.Table:
+    """A CLASSES table. A class without a name goes by its id."""
+    ids = _distinct_ids(ids, source, "class")
+    return pl.DataFrame({"id": ids, "name": as_text(names).fill_null(ids)}).to_arrow().cast(CLASSES)
+
+
+def _distinct_ids(values: pl.Series, source: str, what: str) -> pl.Series:
+    ids = as_text(values)
+    if ids.has_nulls():
+        raise InputError(f"{source}: the {what} at index {ids.is_null().arg_max()} has no id.")
+    if ids.n_unique() < len(ids):
+        repeated = ids.filter(ids.is_duplicated()).unique(maintain_order=True)
+        raise InputError(f"{source} lists the {what} id {some(repeated)} more than once. Make them unique.")
+    return ids

@@ -1,0 +1,80 @@
+"""Open the user's files, with the limits that every reader shares."""
+
+import gc
+import gzip
+import os
+import zlib
+from pathlib import Path
+from typing import Any
+
+import pydantic_core
+from upath import UPath
+
+from detslice.problems import InputError
+
+MAX_BYTES = 2 << 30  # of one text file, unpacked. Larger inputs belong in Parquet, which is streamed.
+Location = Path | UPath
+
+
+def locate(path: str | os.PathLike[str] | UPath) -> Location:
+    """A local path, or an object store's such as s3://bucket/key."""
+    if "://" not in str(path):
+        return Path(str(path)).expanduser()
+    try:
+        place = UPath(path)
+        place.fs  # noqa: B018 - loads the store's driver
+    except (ImportError, ValueError) as error:
+        raise InputError(f"Cannot open {path}: {error}") from None
+    return place
+
+
+def suffix(path: Location) -> str:
+    """The file's ending in lower case, looking through `.gz`."""
+    return os.path.splitext(path.name.lower().removesuffix(".gz"))[1]
+
+
+def stem(path: Location) -> str:
+    name = path.name[:-3] if path.name.lower().endswith(".gz") else path.name
+    return os.path.splitext(name)[0]
+
+
+def files_in(folder: Location, ending: str) -> list[Location]:
+    """The folder's files with that ending, by name, without hidden ones such as macOS's `._x`."""
+    found = [path for path in folder.iterdir() if suffix(path) == ending and not path.name.startswith(".")]
+    return sorted(found, key=lambda path: path.name)
+
+
+def read_text(path: Location) -> str:
+    try:
+        with path.open("rb") as file:
+            if path.name.lower().endswith(".gz"):
+                data = gzip.GzipFile(fileobj=file).read(MAX_BYTES + 1)
+                size = len(data)
+            else:
+                size = file.seek(0, os.SEEK_END)
+                file.seek(0)
+                data = file.read() if size <= MAX_BYTES else b""
+        if size > MAX_BYTES:
+            raise InputError(f"{path} is over the limit of {MAX_BYTES >> 30} GiB. Save it as Parquet.")
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def read_json(path: Location) -> Any:
+    """Accepts the NaN that Python writes, so that validation can name its row. Nesting stops at 200."""
+    text = read_text(path)
+    if not text or text.isspace():
+        raise InputError(f"{path} is empty. A file with no predictions holds [].")
+    collecting = gc.isenabled()
+    gc.disable()  # the collector would walk the growing document again and again, doubling the time
+    try:
+        return pydantic_core.from_json(text, allow_inf_nan=True)
+    except ValueError as error:
+        hint = " Is it cut short, or still being written?" if "EOF" in str(error) else ""
+        raise InputError(f"{path} is not valid JSON: {error}.{hint}") from None
+    finally:
+        if collecting:
+            gc.enable()

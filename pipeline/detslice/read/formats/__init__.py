@@ -1,0 +1,1 @@
+"""One module per format. Each has `recognises(source, options)` and `read(source, options)`."""

@@ -1,0 +1,90 @@
+"""COCO JSON: a labels document, or a bare list of results."""
+
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+
+from detslice.problems import InputError, count
+from detslice.read import conform, names, records
+from detslice.read.reading import Options, Reading
+from detslice.read.source import Source
+
+_UNUSED = ("bbox", "segmentation", "keypoints", "num_keypoints")
+# Ids come first here: some writers add names beside them that the document's own lists do not use.
+_FIELDS = {**names.BOX_FIELDS, "label": ("category_id", *names.BOX_FIELDS["label"])}
+
+
+def recognises(source: Source, options: Options) -> bool:
+    document = source.json
+    if isinstance(document, list):
+        return not document or any(isinstance(row, dict) and "bbox" in row for row in document[:100])
+    return isinstance(document, dict) and "annotations" in document
+
+
+def read(source: Source, options: Options) -> Reading:
+    return from_document(source.json, str(source), options)
+
+
+def from_document(document: Any, source: str, options: Options) -> Reading:
+    document = document if isinstance(document, dict) else {"annotations": document}
+    rows = records.objects(document.get("annotations"), source, "the annotations")
+    frame = records.columns(rows, source, skip=_UNUSED)
+    notes = _repeated_ids(frame, source) if options.side == "targets" else []
+    images = read_images(document, source) if "images" in document else None
+    if images is None and options.side == "predictions":
+        images = _named_images(frame, source)
+
+    frame = names.standardize(frame, _FIELDS)
+    needed = {"image": "image_id", "label": "category_id"}
+    needed |= {"score": "score"} if options.side == "predictions" else {}
+    for field, key in needed.items():
+        if field not in frame:
+            if rows:
+                hint = " Are the targets and predictions swapped?" if key == "score" else ""
+                raise InputError(f"{source}: no row has a '{key}'.{hint}")
+            frame = frame.with_columns(pl.Series(field, [], pl.String))
+    frame = frame.with_columns(records.box_columns([row.get("bbox") for row in rows]))
+    table = conform.boxes(frame, source, options, "xywh")
+    return Reading(
+        "coco",
+        source,
+        lambda: [table],
+        options.layout("xywh"),
+        images=images,
+        classes=_classes(document, source),
+        lists_every_image="images" in document,
+        lists_every_class=bool(document.get("categories")),
+        row_name="index",
+        notes=notes,
+    )
+
+
+def read_images(document: dict[str, Any], source: str) -> pa.Table:
+    rows = records.objects(document["images"], source, "'images'")
+    frame = names.standardize(records.columns(rows, source), names.IMAGE_FIELDS)
+    if rows and "id" not in frame:
+        raise InputError(f"{source}: the images have no 'id'.")
+    return conform.images(frame if rows else pl.DataFrame(schema={"id": pl.String}), source)
+
+
+def _named_images(results: pl.DataFrame, source: str) -> pa.Table | None:
+    """Newer Ultralytics results carry the file name beside the id."""
+    if not {"image_id", "file_name"} <= set(results.columns):
+        return None
+    named = results.select("file_name", id="image_id").drop_nulls("id")
+    return conform.images(named.unique(maintain_order=True), source)
+
+
+def _classes(document: dict[str, Any], source: str) -> pa.Table | None:
+    if not document.get("categories"):
+        return None
+    rows = records.objects(document["categories"], source, "'categories'")
+    ids, labels = (records.column(key, [row.get(key) for row in rows]) for key in ("id", "name"))
+    return conform.classes(ids, labels, source)
+
+
+def _repeated_ids(frame: pl.DataFrame, source: str) -> list[str]:
+    ids = frame.get_column("id", default=pl.Series()).drop_nulls()
+    repeats = len(ids) - ids.n_unique() if len(ids) else 0
+    return [f"{source} repeats {count(repeats, 'annotation id')}; every row counts."] if repeats else []

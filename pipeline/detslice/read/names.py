@@ -1,0 +1,62 @@
+"""The usual names of columns and keys, and the ones that readers use for them."""
+
+import re
+from collections.abc import Mapping
+
+import polars as pl
+
+from detslice.settings import Layout
+
+Synonyms = Mapping[str, tuple[str, ...]]
+
+_CLASS_IDS, _CLASS_NAMES = ("category_id", "class_id"), ("class_name", "category_name")
+# The first that a table has is used. Letter case, spaces, `_` and `-` do not matter.
+BOX_FIELDS: Synonyms = {
+    "image": ("image_id", "image", "file_name", "image_name", "image_path", "img", "file"),
+    "label": (*_CLASS_NAMES, *_CLASS_IDS, "label", "class", "category", "label_name", "name"),
+    "score": ("score", "confidence", "conf"),
+    "area": ("area",),
+    "iscrowd": ("iscrowd", "crowd", "is_group_of"),
+    "ignore": ("ignore",),
+    "difficult": ("difficult",),
+    "occlusion": ("occlusion", "occlusion_level"),
+    "occluded": ("occluded", "is_occluded"),
+    "visibility": ("visibility", "vis_ratio"),
+    "truncation": ("truncation",),
+}
+IMAGE_FIELDS: Synonyms = {
+    "id": ("id", "image_id"),
+    "file_name": ("file_name", "im_name", "image", "image_name", "image_path", "file", "path", "name"),
+    "width": ("image_width", "width"),
+    "height": ("image_height", "height"),
+    "group": ("group", "video_id", "video_name", "video", "sequence", "sequence_id"),
+}
+CLASS_FIELDS: Synonyms = {"id": _CLASS_IDS, "name": _CLASS_NAMES}
+BOX_COLUMNS: tuple[tuple[tuple[str, ...], Layout], ...] = (
+    (("x1", "y1", "x2", "y2"), "xyxy"),
+    (("xmin", "ymin", "xmax", "ymax"), "xyxy"),
+    (("left", "top", "right", "bottom"), "xyxy"),
+    (("x0", "y0", "x1", "y1"), "xyxy"),
+    (("x", "y", "w", "h"), "xywh"),
+    (("x", "y", "width", "height"), "xywh"),
+    (("left", "top", "width", "height"), "xywh"),
+    (("cx", "cy", "w", "h"), "cxcywh"),
+)
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name).lower()
+
+
+def find(columns: list[str], *wanted: str) -> str | None:
+    """The column that goes by the first of the wanted names."""
+    spelled = {plain(name): name for name in reversed(columns)}
+    return next((spelled[plain(name)] for name in wanted if plain(name) in spelled), None)
+
+
+def standardize(frame: pl.DataFrame, fields: Synonyms) -> pl.DataFrame:
+    """Rename the columns that `fields` knows, and drop their unused synonyms, which are not properties."""
+    chosen = {field: name for field, names in fields.items() if (name := find(frame.columns, *names))}
+    known = {plain(name) for field, names in fields.items() for name in (field, *names)} | {"row"}
+    others = [frame[name] for name in frame.columns if plain(name) not in known]
+    return pl.DataFrame([*(frame[name].alias(field) for field, name in chosen.items()), *others])

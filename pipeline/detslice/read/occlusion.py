@@ -1,0 +1,56 @@
+"""The ways in which labels state occlusion and ignoring, brought to one."""
+
+import polars as pl
+
+from detslice.problems import InputError, some
+from detslice.read.reading import OCCLUSIONS
+
+VISIBLE, MOSTLY_VISIBLE = 0.9, 0.65
+
+_YES = ("1", "true", "yes", "y")
+_NO = ("0", "false", "no", "n")
+_BLANK = ("", "-1", "unknown", "null", "nan", "n/a", "na")
+_WORDS = {
+    "none": ("none", "visible", "fully visible", *_NO),
+    "partial": ("1", "partial", "partly", "partially", "partly occluded", "partially occluded"),
+    "heavy": ("2", "heavy", "heavily", "largely", "heavily occluded", "largely occluded"),
+    "occluded": ("occluded", "true", "yes", "y"),
+}
+_LEVELS = {word: OCCLUSIONS.index(level) for level, words in _WORDS.items() for word in words}
+_LEVELS_OR_BLANK: dict[str, int | None] = {**_LEVELS, **dict.fromkeys(("3", *_BLANK))}
+
+
+def _translate(values: pl.Series, meanings: dict[str, int | None], source: str, expected: str) -> pl.Series:
+    distinct = values.drop_nulls().unique(maintain_order=True)
+    words = distinct.cast(pl.String).str.strip_chars().str.to_lowercase().str.replace(r"[.,]0+$", "")
+    if strange := [word for word in words if word not in meanings]:
+        raise InputError(f"{source}: '{values.name}' holds {some(strange)}. Expected {expected}.")
+    if distinct.is_empty():
+        return pl.repeat(None, len(values), dtype=pl.Int8, eager=True)
+    codes = pl.Series([meanings[word] for word in words], dtype=pl.Int8)
+    return values.replace_strict(distinct, codes, default=None)
+
+
+def flag(values: pl.Series, source: str) -> pl.Series:
+    """A yes/no column as booleans; blank and -1 are null."""
+    meanings = {**dict.fromkeys(_YES, 1), **dict.fromkeys(_NO, 0), **dict.fromkeys(_BLANK)}
+    return _translate(values, meanings, source, "0 or 1, true or false, yes or no").cast(pl.Boolean)
+
+
+def occlusion(frame: pl.DataFrame, source: str) -> pl.Expr:
+    """Positions in OCCLUSIONS. Per row, a level comes before visibility, and visibility before a flag."""
+    expected = "0, 1, 2, or none, partial, heavy. For a share of the object, give `visibility` instead"
+    ways: list[pl.Expr | pl.Series] = []
+    if "occlusion" in frame:
+        ways.append(_translate(frame["occlusion"], _LEVELS_OR_BLANK, source, expected))
+    if "visibility" in frame:
+        if (frame["visibility"] > 1.5).any():  # a little over 1 comes from a visible box drawn generously
+            raise InputError(f"{source}: visibility reaches {frame['visibility'].max()!r}. Expected 0 to 1.")
+        seen = pl.col("visibility")
+        ways.append(pl.when(seen >= 0).then((seen < VISIBLE).cast(pl.Int8) + (seen < MOSTLY_VISIBLE)))
+    if "occluded" in frame:
+        levels = _translate(frame["occluded"], _LEVELS_OR_BLANK, source, expected)
+        if not (levels == _LEVELS["heavy"]).any():  # with no level 2 in the column, a 1 means yes
+            levels = levels.replace(_LEVELS["partial"], _LEVELS["occluded"])
+        ways.append(levels)
+    return pl.coalesce(*ways, pl.lit(OCCLUSIONS.index("unknown"))).cast(pl.Int8)

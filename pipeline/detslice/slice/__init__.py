@@ -1,0 +1,1 @@
+"""Slicing: groups of matched rows, counted. Nothing is matched again here."""

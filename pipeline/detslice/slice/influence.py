@@ -1,0 +1,91 @@
+"""How much each image or video moves a slice's AP.
+
+Resampling units is a reweighting of rows, and to first order AP changes by the sum of the units'
+influences times their change in weight. So the sum of squared influences is the variance that
+resampling would find, with no draws to wait for. Influences are those of AP without its envelope.
+"""
+
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from detslice.match.segments import offsets, totals, where
+from detslice.slice.block import Block, Enclosure
+
+
+class Cells:
+    """A cell is one class in one unit. Influences are summed per cell."""
+
+    def __init__(self, block: Block, target_label: Tensor, unit: Tensor, target_unit: Tensor, units: int) -> None:
+        keys, cell = torch.cat([block.label * units + unit, target_label * units + target_unit]).unique(
+            return_inverse=True
+        )
+        self.label, self.unit = keys // units, keys % units
+        self.of_prediction, self.of_target = cell[: len(unit)], cell[len(unit) :]
+        self.size = len(keys)
+
+
+class Curves:
+    """One slice's true positives, for every class and IoU level of a block."""
+
+    def __init__(self, enclosure: Enclosure, label: Tensor, inside: Tensor, around: Tensor) -> None:
+        """`inside` and `around` mark the targets of the slice and of its enclosing one; `label` is theirs."""
+        self.enclosure, self.block = enclosure, enclosure.block
+        self.inside, self.around = where(inside), where(around)
+        self.targets, self.enclosing = (totals(label[r], self.block.classes) for r in (self.inside, self.around))
+        self.hits = where(inside.gather(0, self.block.hit_target))
+        self.curve, self.label = (
+            self.block.hit_curve.gather(0, self.hits),
+            self.block.hits.label.gather(0, self.hits),
+        )
+        self.share = (self.targets.double() / self.enclosing).gather(0, self.label)
+        self.false_ahead = enclosure.false_ahead.gather(0, self.hits) * self.share
+
+    @cached_property
+    def _terms(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Per hit, over its class's targets: its precision, its lift to later hits, and a false positive's cost."""
+        starts = offsets(totals(self.curve, self.block.levels * self.block.classes))
+        found = torch.arange(1, len(self.curve) + 1) - starts.gather(0, self.curve)
+        ranked = found + self.false_ahead
+        precision = found / ranked
+        per_target = 1 / self.targets.double().gather(0, self.label)
+        running = offsets((1 - precision) / ranked)
+        lift = running.gather(0, starts.gather(0, self.curve + 1)) - running[:-1]
+        return precision, lift * per_target, self.share * precision / ranked * per_target
+
+    def plain_ap(self, weight: Tensor) -> Tensor:
+        """Per class, the mean precision at its targets. `weight` says how much each IoU level counts."""
+        level_weight = weight.gather(0, self.curve // self.block.classes)
+        return totals(self.label, self.block.classes, self._terms[0] * level_weight) / self.targets
+
+    def influence(self, cells: Cells, weight: Tensor) -> Tensor:
+        """Per cell, the change in its class's AP per unit of change in the cell's weight."""
+        block, enclosure = self.block, self.enclosure
+        level_weight = weight.gather(0, self.curve // block.classes)
+        used = where(level_weight > 0)
+        hits, label, level_weight = (column.gather(0, used) for column in (self.hits, self.label, level_weight))
+        precision, lift, cost = (term.gather(0, used) for term in self._terms)
+        per_target = (1 / self.targets.double()).nan_to_num(posinf=0)
+        gain = (precision * per_target.gather(0, label) + lift) * level_weight
+        influence = totals(cells.of_prediction.gather(0, block.hits.prediction.gather(0, hits)), cells.size, gain)
+
+        # Charge every prediction ahead of a hit as a false positive, then refund the spared ones.
+        for rows, (first, last), sign in (
+            (enclosure.rows, enclosure.ahead, -1),
+            (enclosure.spared_rows, enclosure.spared_ahead, 1),
+        ):
+            amount = sign * cost * level_weight
+            steps = totals(first.gather(0, hits), len(rows) + 1, amount).scatter_add_(0, last.gather(0, hits), -amount)
+            influence.scatter_add_(0, cells.of_prediction.gather(0, rows), steps[:-1].cumsum(0))
+
+        # One more target lowers recall, and shifts the slice's share of the false positives.
+        ap = totals(label, block.classes, precision * level_weight) * per_target
+        shift = totals(label, block.classes, precision * (1 - precision) * level_weight) * per_target
+        for rows, amount in (
+            (self.inside, -(ap + shift) * per_target),
+            (self.around, shift / self.enclosing),
+        ):
+            cell = cells.of_target.gather(0, rows)
+            influence.scatter_add_(0, cell, amount.gather(0, cells.label.gather(0, cell)))
+        return influence

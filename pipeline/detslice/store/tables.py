@@ -1,0 +1,213 @@
+"""The declared schema of every table. A change here needs a new FORMAT_VERSION and a migration."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+FORMAT_VERSION = 1
+
+Column = tuple[pl.DataType, str]
+TEXT, INT, FLOAT, BOOL = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean()
+ATTRIBUTES = pl.List(pl.Struct({"attribute": TEXT, "value": TEXT}))
+
+KEYS: dict[str, Column] = {
+    "dataset": (TEXT, "The dataset's name."),
+    "model": (TEXT, "The model's name."),
+    "date": (pl.Date(), "The night that the predictions belong to."),
+    "evaluation": (TEXT, "The evaluation's id."),
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    row: str  # what one row is
+    columns: dict[str, Column]  # after KEYS, which only stored tables have
+
+    @property
+    def schema(self) -> pl.Schema:
+        return pl.Schema({name: dtype for name, (dtype, _) in self.columns.items()})
+
+    @property
+    def stored_schema(self) -> pl.Schema:
+        return pl.Schema({name: dtype for name, (dtype, _) in (KEYS | self.columns).items()})
+
+    def conform(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.select(pl.col(name).cast(dtype) for name, dtype in self.schema.items())
+
+
+def _interval(name: str) -> dict[str, Column]:
+    return {
+        f"{name}_low": (FLOAT, f"Lower end of the confidence interval of `{name}`."),
+        f"{name}_high": (FLOAT, "Its upper end."),
+    }
+
+
+_SLICE: dict[str, Column] = {
+    "class_name": (TEXT, "A class, or `all`."),
+    "size": (TEXT, "`small`, `medium`, `large`, or `all`."),
+    "occlusion": (TEXT, "`none`, `partial`, `heavy`, `occluded`, `unknown`, or `all`."),
+    "attribute": (TEXT, "Another property, such as `weather` or `overlap`, or `all`."),
+    "value": (TEXT, "Its value, or `all`."),
+}
+_TARGETS: dict[str, Column] = {"targets": (INT, "Targets in the slice, without ignored ones.")}
+_SUPPORT: dict[str, Column] = {
+    "classes": (INT, "Classes that have targets in the slice."),
+    "low_support": (BOOL, "Fewer than `min_targets` targets."),
+}
+_COUNTS: dict[str, Column] = {
+    "iou_threshold": (FLOAT, "The least IoU of a match."),
+    "score_threshold": (
+        FLOAT,
+        "The least score kept. Null where class `all` pools differing deployed scores.",
+    ),
+    **_TARGETS,
+    "tp": (INT, "Targets found."),
+    "fp": (INT, "False positives. Null in a slice on a property that only targets have."),
+    "fn": (INT, "Targets not found."),
+    "precision": (FLOAT, "With the slice's share of false positives where `fp` is null."),
+    "recall": (FLOAT, "`tp` / `targets`."),
+    "f1": (FLOAT, "The harmonic mean of the two."),
+    **_interval("recall"),
+}
+_AP: dict[str, Column] = {
+    "ap": (FLOAT, "101-point AP, averaged over IoU 0.5 to 0.95. For class `all`, the mean over classes."),
+    "ap50": (FLOAT, "AP at IoU 0.5."),
+    "ap75": (FLOAT, "AP at IoU 0.75."),
+    **_interval("ap"),
+}
+_BOX: dict[str, Column] = {
+    "image_id": (TEXT, "The image, as the labels call it."),
+    "class_name": (TEXT, "The class."),
+    "x": (FLOAT, "Left edge in pixels."),
+    "y": (FLOAT, "Top edge."),
+    "w": (FLOAT, "Width."),
+    "h": (FLOAT, "Height."),
+}
+
+
+def _view(dimension: str, what: str) -> Table:
+    row = f"One {what}, at the primary IoU threshold and the operating score."
+    return Table(row, {dimension: _SLICE[dimension], **_COUNTS, **_AP, **_SUPPORT})
+
+
+TABLES = {
+    "evaluations": Table(
+        "One complete evaluation. This row is written last.",
+        {
+            "targets_path": (TEXT, "Where the labels were read."),
+            "predictions_path": (TEXT, "Where the predictions were read."),
+            "images_path": (TEXT, "The image list, if one was given."),
+            "targets_fingerprint": (TEXT, "SHA-256 of the labels' content."),
+            "predictions_fingerprint": (TEXT, "SHA-256 of the predictions' content."),
+            "target_format": (TEXT, "The labels' format."),
+            "prediction_format": (TEXT, "The predictions' format."),
+            "protocol": (TEXT, "The rules of `summary`."),
+            "settings": (TEXT, "Every setting, as JSON."),
+            "images": (INT, "Images evaluated."),
+            "classes": (INT, "Classes evaluated."),
+            "targets": (INT, "Targets, without ignored ones."),
+            "predictions": (INT, "Predictions."),
+            "rejected": (INT, "Invalid rows set aside."),
+            "unit": (TEXT, "What intervals and verdicts resample: `image` or `group`."),
+            "notes": (pl.List(TEXT), "Anything set aside, cut or assumed."),
+            "detslice_version": (TEXT, "The release that computed it."),
+            "rules_version": (INT, "The version of the counting rules."),
+            "format_version": (INT, "The version of these schemas."),
+            "requested_at": (pl.Datetime("us", "UTC"), "When it was last asked for."),
+            "finished_at": (pl.Datetime("us", "UTC"), "When it was complete."),
+            "seconds": (FLOAT, "The time between the two."),
+        },
+    ),
+    "summary": Table(
+        "One official figure, equal to the benchmark's own tool.",
+        {
+            "protocol": (TEXT, "The benchmark's rules."),
+            "metric": (TEXT, "The figure's name, such as `AP50`."),
+            "class_name": _SLICE["class_name"],
+            "value": (FLOAT, "From 0 to 1. Null where undefined."),
+        },
+    ),
+    "slices": Table(
+        "One slice at one IoU threshold and one score threshold.",
+        {**_SLICE, **_COUNTS, "deployed": (BOOL, "This is the class's operating score."), **_SUPPORT},
+    ),
+    "slice_ap": Table(
+        "One slice's average precision.",
+        {**_SLICE, **_TARGETS, **_AP, **_interval("ap50"), **_interval("ap75"), **_SUPPORT},
+    ),
+    "by_class": _view("class_name", "class"),
+    "by_size": _view("size", "size"),
+    "by_occlusion": _view("occlusion", "occlusion level"),
+    "by_threshold": Table("One score threshold over all targets, at the primary IoU threshold.", _COUNTS),
+    "targets": Table(
+        "One row of the labels, with its outcome at the primary IoU threshold and any score.",
+        {
+            "target": (INT, "Its number in this table."),
+            **_BOX,
+            "area": (FLOAT, "The labels' `area`, or else the box's."),
+            "size": (TEXT, "Its size."),
+            "occlusion": (TEXT, "Its occlusion level."),
+            "outcome": (TEXT, "`found`, `missed` or `ignored`."),
+            "score": (FLOAT, "The score that found it."),
+            "found_at": (pl.List(FLOAT), "The IoU thresholds at which it was found."),
+            "error": (
+                TEXT,
+                "Why it was missed: `localization`, `classification`, or `missed` if nothing came near.",
+            ),
+            "prediction": (INT, "The prediction that found it, or else its best-scoring near miss."),
+            "prediction_score": (FLOAT, "That prediction's score."),
+            "iou": (FLOAT, "Its IoU with that prediction."),
+            "under_neighbour": (BOOL, "Missed, with IoU 0.3 or more on a found target of its class."),
+            "overlap": (FLOAT, "The share of it that other targets' boxes cover."),
+            "visibility": (FLOAT, "As labelled."),
+            "truncation": (FLOAT, "As labelled."),
+            "attributes": (ATTRIBUTES, "Its own sliced properties. Its image's are in `images`."),
+            "ignored_as": (TEXT, "`object`, `region`, or `every_class` for a region such as DontCare."),
+            "labelled_as": (TEXT, "Its class in the labels, where it stands here as ignored for another."),
+            "row": (INT, "Its line or index in the labels' file."),
+        },
+    ),
+    "predictions": Table(
+        "One prediction, with its outcome at the primary IoU threshold. Ordered by class and falling score.",
+        {
+            "prediction": (INT, "Its position among the predictions read, from 0."),
+            **_BOX,
+            "size": (TEXT, "Its own box's size. Slices count a true positive under its target's."),
+            "score": (FLOAT, "Its score."),
+            "outcome": (
+                TEXT,
+                "`correct`, `ignored`, `classification`, `localization`, `both`, `duplicate` or `background`.",
+            ),
+            "target": (INT, "The row of `targets` that it took or came nearest to."),
+            "iou": (FLOAT, "Its overlap with that row."),
+            "correct_at": (pl.List(FLOAT), "The IoU thresholds at which it is a true positive."),
+            "correct_for": (pl.List(INT), "The target that it found at each of those."),
+            "ignored_at": (pl.List(FLOAT), "The IoU thresholds at which it is ignored."),
+        },
+    ),
+    "images": Table(
+        "One evaluated image, in the order that breaks ties in score.",
+        {
+            "image_id": _BOX["image_id"],
+            "file_name": (TEXT, "As the labels give it."),
+            "width": (FLOAT, "In pixels, if known."),
+            "height": (FLOAT, "In pixels, if known."),
+            "group": (TEXT, "The video that it is a frame of."),
+            "attributes": (ATTRIBUTES, "Its sliced properties."),
+        },
+    ),
+    "rejected": Table(
+        "One invalid input row.",
+        {
+            "side": (TEXT, "`targets` or `predictions`."),
+            "file": (TEXT, "The file that holds it."),
+            "row": (INT, "Where in the file."),
+            "row_name": (TEXT, "What `row` counts: a `line` from 1, or an `index`, `row` or `box` from 0."),
+            "rule": (TEXT, "The first rule that it fails."),
+            "image_id": (TEXT, "As the file has it."),
+            "label": (TEXT, "As the file has it."),
+            **{name: _BOX[name] for name in "xywh"},
+            "score": (FLOAT, "A prediction's score."),
+        },
+    ),
+}

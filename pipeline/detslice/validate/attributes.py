@@ -1,0 +1,80 @@
+"""Choose the properties of images and targets that become slices, and bin the numeric ones."""
+
+import re
+from itertools import pairwise
+
+import polars as pl
+
+from detslice.problems import InputError, some
+from detslice.read.conform import as_number, as_text
+from detslice.read.reading import PROPERTY
+from detslice.settings import Attribute
+
+OVERLAP = "overlap"
+FEW_WORDS, FEW_NUMBERS = 20, 10  # distinct values, up to which a property is sliced unasked
+MAX_VALUES = 200
+_NEVER_UNASKED = re.compile(
+    r"(?i:^(.*[_\s-])?(id|ids|uuid|url|path|index)$)|[a-z](Id|ID|Index)$"
+    r"|(?i:^(height|width|depth|license|date_captured|timestamp|frame|z_order|rotation|keyframe|source)$)"
+)
+
+
+def properties(rows: pl.DataFrame) -> list[str]:
+    return [name.removeprefix(PROPERTY) for name in rows.columns if name.startswith(PROPERTY)]
+
+
+def sliceable(
+    images: pl.DataFrame, targets: pl.DataFrame, asked: dict[str, Attribute]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Both frames with only the properties that are sliced, as text with no nulls."""
+    targets = _rename(targets, {"all", OVERLAP}, "target_")
+    images = _rename(images, {"all", OVERLAP, *properties(targets)}, "image_")
+    if "group" in asked:
+        images = images.with_columns(pl.col("group").alias(PROPERTY + "group"))
+    known = [*properties(images), *properties(targets), OVERLAP]
+    if strange := [name for name in asked if name not in known]:
+        raise InputError(f"There is no attribute {some(strange)} to slice. The labels have {some(known, 20)}.")
+    return _keep(images, asked), _keep(targets, asked)
+
+
+def _rename(rows: pl.DataFrame, taken: set[str], prefix: str) -> pl.DataFrame:
+    return rows.rename({PROPERTY + n: PROPERTY + prefix + n for n in properties(rows) if n in taken})
+
+
+def _keep(rows: pl.DataFrame, asked: dict[str, Attribute]) -> pl.DataFrame:
+    names = sorted(properties(rows))
+    kept = [
+        _values(name, rows[PROPERTY + name], asked.get(name, Attribute()))
+        for name in names
+        if name in asked or _has_few_values(name, rows[PROPERTY + name])
+    ]
+    return rows.drop(PROPERTY + name for name in names).with_columns(kept)
+
+
+def _has_few_values(name: str, values: pl.Series) -> bool:
+    if _NEVER_UNASKED.search(name):
+        return False
+    distinct = values.drop_nulls().unique()
+    if not 0 < len(distinct) <= FEW_WORDS:
+        return False
+    numbers = as_number(distinct)
+    return numbers.has_nulls() or (len(distinct) <= FEW_NUMBERS and bool((numbers == numbers.round()).all()))
+
+
+def _values(name: str, values: pl.Series, how: Attribute) -> pl.Series:
+    if how.bins:
+        if as_number(values).count() < values.count():
+            raise InputError(f"The attribute '{name}' has bins, but holds text: {some(values.drop_nulls())}.")
+        return binned(as_number(values), how.bins)
+    text = as_text(values).str.strip_chars().replace("", None).fill_null("unknown")
+    if text.n_unique() > MAX_VALUES:
+        raise InputError(f"The attribute '{name}' has {text.n_unique():,} values; give it bins ({MAX_VALUES} at most).")
+    return text
+
+
+def binned(numbers: pl.Series, edges: list[float]) -> pl.Series:
+    """'< 10', '10 to 20', '>= 20'. A value on an edge belongs to the upper bin."""
+    names = [f"< {edges[0]:g}", *(f"{a:g} to {b:g}" for a, b in pairwise(edges)), f">= {edges[-1]:g}"]
+    position = pl.sum_horizontal((pl.first() >= edge for edge in edges), ignore_nulls=False)
+    positions = numbers.fill_nan(None).to_frame().select(position).to_series()
+    return pl.Series(numbers.name, names).gather(positions).fill_null("unknown")

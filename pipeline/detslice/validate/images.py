@@ -1,0 +1,149 @@
+"""Decide the image set, and which of its images each file's ids mean."""
+
+from dataclasses import dataclass
+
+import polars as pl
+import pyarrow as pa
+
+from detslice.problems import InputError, count, some
+from detslice.read.image_list import IMAGE_SUFFIXES
+from detslice.read.reading import IMAGES, Reading
+from detslice.validate.keys import LEFT_OUT, as_number, natural_order
+
+_KEY = pl.col("key")
+_PATH = _KEY.str.replace_all("\\", "/", literal=True).str.normalize("NFC")
+_BARE_PATH = _PATH.str.replace(rf"(?i)\.({'|'.join(s[1:] for s in IMAGE_SUFFIXES)})$", "")
+_STEM = _BARE_PATH.str.replace(r"^.*/", "")
+# Each list runs from the strictest spelling to the loosest.
+_SPELLINGS = {
+    "id": [_KEY, as_number(_KEY)],
+    "name": [_PATH, _BARE_PATH, _STEM, as_number(_STEM), _STEM.str.to_lowercase()],
+}
+
+
+@dataclass(frozen=True)
+class ImageJoin:
+    images: pl.DataFrame  # IMAGES columns and properties, in the order that breaks ties in score
+    targets: pl.DataFrame  # key, code
+    predictions: pl.DataFrame
+    by_name: bool  # the predictions call images by file name or stem
+
+
+def join_images(
+    labels: Reading,
+    predictions: Reading,
+    used: tuple[pl.Series, pl.Series],
+    chosen: pa.Table | None,
+    how: str | None,
+) -> ImageJoin:
+    """`used` holds the keys in the targets' and the predictions' rows. `chosen` is the user's image set."""
+    images = _described(used[0], labels.images, complete=labels.lists_every_image)
+    images = images.with_columns(key="id", chosen=chosen is None)
+    if chosen is not None:
+        images = _choose(images, pl.DataFrame(chosen), labels, how)
+    wanted = _described(used[1], predictions.images, complete=predictions.positional)
+    if predictions.positional and labels.format == predictions.format:
+        position, by_name = _by_position(labels, len(wanted)), False
+    else:
+        position, by_name = _find(images, wanted, how, predictions.source)
+    if len(wanted) and len(images) and not position.count():
+        raise InputError(
+            f"{predictions.source} and {labels.source} share no image. The predictions name "
+            f"{some(wanted['id'], 3)}; the labels {some(images['id'], 3)}. Are they for different splits?"
+        )
+
+    wanted = wanted.with_columns(image=images["id"].gather(position))
+    images = _fill_sizes(images, wanted)
+    if chosen is None and not labels.lists_every_image:
+        extra = wanted.filter(pl.col("image").is_null()).select(*IMAGES.names, chosen=True)
+        images = pl.concat([images, extra], how="diagonal")
+        wanted = wanted.with_columns(pl.col("image").fill_null(pl.col("id")))
+    kept = images.filter("chosen")
+    kept = kept[natural_order(kept["id"])].with_row_index("code").cast({"code": pl.Int64})
+
+    def codes(keys: pl.DataFrame) -> pl.DataFrame:
+        found = keys.join(kept.select("code", image="id"), on="image", how="left").select("key", "code")
+        return found.drop_nulls() if chosen is None else found.fill_null(LEFT_OUT)
+
+    target_keys = pl.DataFrame({"key": used[0], "image": used[0]})
+    return ImageJoin(
+        kept.drop("code", "key", "chosen"),
+        codes(target_keys),
+        codes(wanted.select("image", key="id")),
+        by_name,
+    )
+
+
+def _described(keys: pl.Series, images: pa.Table | None, *, complete: bool) -> pl.DataFrame:
+    """An IMAGES frame: the reading's own, and unless that is `complete`, one row per key in use."""
+    listed = pl.DataFrame(IMAGES.empty_table() if images is None else images)
+    if complete:
+        return listed
+    return pl.concat([listed, keys.alias("id").to_frame().join(listed, on="id", how="anti")], how="diagonal")
+
+
+def _choose(images: pl.DataFrame, chosen: pl.DataFrame, labels: Reading, how: str | None) -> pl.DataFrame:
+    """Mark the chosen images, and take over whatever `chosen` knows of them."""
+    position, _ = _find(images, chosen, how, "--images")
+    absent = chosen.filter(position.is_null())
+    if len(absent) and (labels.lists_every_image or (len(images) and len(absent) == len(chosen))):
+        raise InputError(
+            f"--images names {count(len(absent), 'image')} that {labels.source} does not have: "
+            f"{some(absent['id'], 3)}. The labels name {some(images['id'], 3)}. Is it another split's list?"
+        )
+    known = chosen.with_columns(id=images["id"].gather(position)).drop_nulls("id").unique("id", keep="first")
+    both = [name for name in known.columns if name in images and name != "id"]
+    merged = images.join(known.with_columns(listed=True), on="id", how="left", maintain_order="left")
+    merged = merged.with_columns(
+        *(pl.coalesce(f"{name}_right", name).alias(name) for name in both),
+        chosen=pl.col("listed").is_not_null(),
+    ).drop("listed", *(f"{name}_right" for name in both))
+    return pl.concat([merged, absent.with_columns(chosen=True)], how="diagonal_relaxed")
+
+
+def _by_position(labels: Reading, size: int) -> pl.Series:
+    expected = len(labels.images or ())
+    if size != expected:
+        raise InputError(f"There are targets for {count(expected, 'image')} and predictions for {size:,}.")
+    return pl.int_range(size, eager=True)
+
+
+def _find(images: pl.DataFrame, wanted: pl.DataFrame, how: str | None, source: str) -> tuple[pl.Series, bool]:
+    """Each wanted image's row in `images` or null, and whether it was found by name."""
+    by_id = _look_up(images["id"], wanted["id"], _SPELLINGS["id"])
+    named = [bool(side["file_name"].count()) for side in (images, wanted)]
+    if how == "id" or (not any(named) and not by_id.has_nulls()):
+        return by_id, False
+    ours, theirs = (side["file_name"].fill_null(side["id"]) for side in (images, wanted))
+    by_name = _look_up(ours, theirs, _SPELLINGS["name"])
+    if how == "name" or by_name.count() > by_id.count() or (all(named) and by_name.count()):
+        return by_name, not by_name.equals(by_id)
+    if by_name.count() == by_id.count() and (row := (by_name != by_id).fill_null(False).arg_true()).len():
+        first, second = (ours[found[row[0]]] for found in (by_id, by_name))
+        raise InputError(
+            f"{source}: image '{wanted['id'][row[0]]}' is '{first}' if that is an id, and '{second}' if it is "
+            "a file's stem. Both readings fit. Pass --join id or --join name."
+        )
+    return by_id, False
+
+
+def _look_up(ours: pl.Series, theirs: pl.Series, spellings: list[pl.Expr]) -> pl.Series:
+    """A looser spelling only pairs keys that are still free, and that it leaves distinct on both sides."""
+    free, open_ = (keys.alias("key").to_frame().with_row_index() for keys in (ours, theirs))
+    position = pl.repeat(None, len(theirs), dtype=pl.UInt32, eager=True)
+    for spelling in spellings:
+        left, right = (side.with_columns(spelling).unique("key", keep="none") for side in (open_, free))
+        found = left.join(right, on="key").sort("index")
+        position = position.scatter(found["index"], found["index_right"])
+        open_ = open_.join(found, on="index", how="anti")
+        if open_.is_empty():
+            break
+        free = free.join(found, left_on="index", right_on="index_right", how="anti")
+    return position
+
+
+def _fill_sizes(images: pl.DataFrame, wanted: pl.DataFrame) -> pl.DataFrame:
+    if not wanted["width"].count() or not images["width"].has_nulls():
+        return images
+    sizes = images.select(image="id").join(wanted, on="image", how="left", maintain_order="left")
+    return images.with_columns(images[name].fill_null(sizes[name]) for name in ("width", "height"))

@@ -1,0 +1,42 @@
+"""Ids as text, and the looser spellings under which two files' ids are the same."""
+
+from collections.abc import Iterable
+
+import polars as pl
+import pyarrow as pa
+
+# What a row's image or class turns into, where it is not a position in the catalog.
+LEFT_OUT, UNKNOWN = -2, -3
+
+
+def as_number(key: pl.Expr) -> pl.Expr:
+    """'0007' and '7.0' as '7'. Other text stays."""
+    return key.str.replace(r"^0*(\d+)(?:\.0*)?$", "${1}")
+
+
+def natural_order(keys: pl.Series) -> pl.Series:
+    """The order of the keys as numbers, if all are; else as text."""
+    for dtype in (pl.Int128, pl.Float64):
+        numbers = keys.cast(dtype, strict=False)
+        if not numbers.has_nulls():
+            return pl.DataFrame({"n": numbers, "key": keys}).select(pl.arg_sort_by("n", "key")).to_series()
+    return keys.arg_sort()
+
+
+def used_keys(batches: Iterable[pa.Table]) -> tuple[pl.Series, pl.Series]:
+    """The distinct image keys and labels of a reading."""
+    seen = {"image": pl.Series(dtype=pl.String), "label": pl.Series(dtype=pl.String)}
+    for batch in batches:
+        for name, keys in seen.items():
+            parts = [pl.Series(chunk.dictionary) for chunk in batch[name].chunks]
+            seen[name] = pl.concat([keys, *parts]).unique(maintain_order=True)
+    return seen["image"].drop_nulls(), seen["label"].drop_nulls()
+
+
+def coded(column: pa.ChunkedArray, codes: pl.DataFrame) -> pl.Series:
+    """Look a KEY column up in `codes` (key, code). Anything else is UNKNOWN."""
+    keys = column.combine_chunks()
+    distinct = pl.Series(keys.dictionary).replace_strict(
+        codes["key"], codes["code"], default=UNKNOWN, return_dtype=pl.Int64
+    )
+    return distinct.gather(pl.Series(keys.indices)).fill_null(UNKNOWN)

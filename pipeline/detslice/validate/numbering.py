@@ -1,0 +1,71 @@
+"""How the predictions' class ids relate to the labels'."""
+
+from collections.abc import Callable, Sequence
+
+from detslice.problems import InputError, some
+from detslice.read.reading import Reading
+
+COCO_IDS = [n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
+# From the predictions' class ids to the labels'.
+NUMBERINGS: dict[str, Callable[[int], int | None]] = {
+    "same": lambda n: n,
+    "+1": lambda n: n + 1,
+    "-1": lambda n: n - 1,
+    "80-to-91": dict(enumerate(COCO_IDS)).get,
+    "91-to-80": {n: index for index, n in enumerate(COCO_IDS)}.get,
+}
+MIN_VOTES = 20
+
+Votes = Sequence[tuple[str, str]]  # the labels of a confident prediction and of the target that it lies on
+
+
+def renumbered(key: str, numbering: str) -> str | None:
+    whole = key.removesuffix(".0")
+    if not whole.removeprefix("-").isdecimal() or len(whole) > 20:
+        return key
+    number = NUMBERINGS[numbering](int(whole))
+    return None if number is None else str(number)
+
+
+def find_numbering(
+    labels: Reading,
+    predictions: Reading,
+    ids: set[str],
+    used: list[str],
+    votes: Votes,
+    notes: list[str],
+    *,
+    by_stem: bool,
+) -> str:
+    """How the predictions number their classes. Only Ultralytics' JSON may differ without being wrong."""
+    if not used or not all(key.isdecimal() for key in (*used, *ids)):
+        return "same"
+    ways = [way for way in NUMBERINGS if way in ("same", "+1", "-1") or len(ids) == len(COCO_IDS)]
+    fitting = [way for way in ways if all(renumbered(key, way) in ids for key in used)]
+    agree = {way: sum(renumbered(ours, way) == theirs for ours, theirs in votes) for way in ways}
+    best = max(ways, key=agree.__getitem__)
+    chosen = "same"
+    if predictions.format == "coco" and labels.lists_every_class and (by_stem or labels.format == "yolo"):
+        written = ("same", "-1", "91-to-80") if "0" in ids else ("same", "+1", "80-to-91")
+        options = [way for way in written if way in fitting]
+        if len({tuple(renumbered(key, way) for key in used) for way in options}) > 1:
+            hint = f" The boxes suggest {best}." if best in options and agree[best] else ""
+            raise InputError(
+                f"{predictions.source}: Ultralytics writes the class index or index + 1, by version, and both "
+                f"fit these ids. Pass {' or '.join(f'--class-ids={way}' for way in options)}.{hint}"
+            )
+        if options and (chosen := options[0]) != "same":
+            notes.append(f"Read the predictions' class ids as --class-ids={chosen}, the one reading that fits.")
+
+    telling = len(votes) >= MIN_VOTES or (best in fitting and chosen not in fitting and len(set(votes)) > 1)
+    if telling and agree[best] >= 0.7 * len(votes) and agree[chosen] <= 0.1 * len(votes):
+        strange = [key for key in used if key not in ids]
+        undeclared = f" The labels have no class {some(strange)}." if strange else ""
+        raise InputError(
+            f"{predictions.source}: the class ids are shifted against {labels.source}. Of {len(votes)} confident "
+            f"predictions that lie on a target, {agree[chosen]} have its class, and {agree[best]} would with "
+            f"--class-ids={best}.{undeclared} Pass that, or --class-ids=same if the ids are right."
+        )
+    if chosen not in fitting and fitting and labels.lists_every_class:
+        notes.append(f"All of the predictions' class ids would be known with --class-ids={fitting[0]}.")
+    return chosen

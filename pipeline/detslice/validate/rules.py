@@ -1,0 +1,102 @@
+"""The named rules that every row must pass."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import polars as pl
+import pyarrow as pa
+
+from detslice.problems import count
+from detslice.validate.keys import UNKNOWN
+
+MAX_COORDINATE = 1e9  # far beyond any image, and areas still cannot overflow
+
+
+class Rule(NamedTuple):
+    column: str  # the rule applies to the tables that have this column
+    passes: pl.Expr  # null counts as failing
+    problem: str
+    way_out: str
+
+
+# A row is reported under the first rule that it fails, so one mistake makes one complaint.
+RULES = {
+    "not_finite": Rule(
+        "x",
+        pl.all_horizontal(pl.col("x", "y", "w", "h").abs() <= MAX_COORDINATE),
+        "the box is not four finite numbers",
+        "Fix the code that wrote it.",
+    ),
+    "negative_size": Rule(
+        "x",
+        (pl.col("w") >= 0) & (pl.col("h") >= 0),
+        "the box has a negative width or height",
+        "Are its corners swapped?",
+    ),
+    "invalid_score": Rule(
+        "score",
+        pl.col("score").is_finite(),
+        "the score is missing or not a finite number",
+        "Fix the code that wrote it.",
+    ),
+    "invalid_area": Rule(
+        "area",
+        pl.col("area").is_null() | (pl.col("area").is_finite() & (pl.col("area") >= 0)),
+        "the area is negative or not finite",
+        "Correct it, or leave the field out.",
+    ),
+    "unknown_image": Rule(
+        "image",
+        pl.col("image") != UNKNOWN,
+        "the labels do not list this image",
+        "To evaluate only some images, name them with --images (a COCO labels file will do).",
+    ),
+    "unknown_class": Rule(
+        "label",
+        pl.col("label") != UNKNOWN,
+        "the labels do not declare this class",
+        "Map it with --class-ids or --class-map, or choose the classes with --classes.",
+    ),
+}
+REJECTED = pl.Schema(
+    {
+        **dict.fromkeys(("side", "file"), pl.String),
+        "row": pl.Int64,
+        **dict.fromkeys(("row_name", "rule", "image_id", "label"), pl.String),
+        **dict.fromkeys(("x", "y", "w", "h", "score"), pl.Float64),
+    }
+)
+
+
+def broken_rule(rows: pl.DataFrame) -> pl.Series | None:
+    """The first rule that each coded row fails, or None where all rows pass."""
+    fails = {name: ~rule.passes.fill_null(False) for name, rule in RULES.items() if rule.column in rows}
+    if not any(rows.select(failed.any().alias(name) for name, failed in fails.items()).row(0)):
+        return None
+    return rows.select(pl.coalesce(pl.when(failed).then(pl.lit(name)) for name, failed in fails.items()))[:, 0]
+
+
+def rejected_rows(batch: pa.Table, rule: pl.Series, side: str, row_name: str) -> pl.DataFrame:
+    """The rows that have a rule, with their ids as the file spells them."""
+    shown = [name for name in batch.column_names if name in REJECTED or name == "image"]
+    rows = pl.DataFrame(batch.select(shown).filter(rule.is_not_null().to_arrow())).rename({"image": "image_id"})
+    rows = rows.with_columns(side=pl.lit(side), row_name=pl.lit(row_name), rule=rule.drop_nulls())
+    return pl.concat([REJECTED.to_frame(), rows.cast({n: REJECTED[n] for n in rows.columns})], how="diagonal")
+
+
+def describe(rejected: pl.DataFrame, rule: str) -> str:
+    """One rule's failures: how many, where the first ones are, and what to do."""
+    rows = rejected.filter(rule=rule)
+    lines = [f"{rule}, {count(len(rows), 'row')}: {RULES[rule].problem}."]
+    for row in rows.head(3).iter_rows(named=True):
+        box = ", ".join("missing" if row[name] is None else f"{row[name]:g}" for name in "xywh")
+        score = "" if row["score"] is None else f", score {row['score']:g}"
+        values = f"image {row['image_id']!r:.80}, class {row['label']!r:.80}, xywh [{box}]{score}"
+        lines.append(f"  {row['file']}, {row['row_name']} {row['row']}: {values}")
+    return "\n".join([*lines, f"  {RULES[rule].way_out}"])
+
+
+def refusal(rejected: pl.DataFrame, hints: Sequence[str]) -> str:
+    parts = [describe(rejected, rule) for rule in RULES if rule in rejected["rule"]]
+    closing = "To set these rows aside and go on, pass --on-invalid drop. That can flatter the model."
+    return "\n".join([f"{count(len(rejected), 'invalid row')}.", *parts, *hints, closing])
