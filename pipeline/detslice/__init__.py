@@ -6,13 +6,22 @@ from typing import TYPE_CHECKING, Any
 from detslice.problems import InputError
 
 if TYPE_CHECKING:
+    from detslice.comparing.verdicts import compare, lost
     from detslice.result import Result, evaluate
     from detslice.store.scan import scan
+    from detslice.store.stored import load
 
-__all__ = ["InputError", "Result", "evaluate", "scan"]
+__all__ = ["InputError", "Result", "compare", "evaluate", "load", "lost", "scan"]
 
 # Imported on first use: torch takes seconds to load, and neither `scan` nor `--help` needs it.
-_HOMES = {"Result": "result", "evaluate": "result", "scan": "store.scan"}
+_HOMES = {
+    "Result": "result",
+    "evaluate": "result",
+    "compare": "comparing.verdicts",
+    "lost": "comparing.verdicts",
+    "load": "store.stored",
+    "scan": "store.scan",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,11 +1,18 @@
-"""Errors that the user can put right. Their messages are complete, so no traceback is shown."""
+"""Errors whose messages are complete, so that no traceback is shown, and the wording that they share."""
 
+import re
 from collections.abc import Iterable
 from itertools import islice
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 class InputError(ValueError):
     """A file, table or setting cannot be used as given. The message names the cause and the way out."""
+
+
+class RunError(RuntimeError):
+    """A run failed for a reason outside its inputs, such as a full disk."""
 
 
 def some(values: Iterable[object], most: int = 5) -> str:
@@ -18,3 +25,8 @@ def count(number: int, noun: str) -> str:
     """'1 box', '2,000 boxes'."""
     ending = "" if number == 1 else "es" if noun.endswith(("x", "s")) else "s"
     return f"{number:,} {noun}{ending}"
+
+
+def printable(value: object) -> str:
+    """Control characters spelled out. A terminal would obey them, and SVG forbids them."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(value))

@@ -7,6 +7,10 @@ from typing import Any
 import polars as pl
 
 from detslice import protocols
+from detslice.explain.calibration import calibration_table
+from detslice.explain.errors import confusions_table, errors_table
+from detslice.explain.thresholds import thresholds_table
+from detslice.explain.weak import weak_slices_table
 from detslice.outcomes import public
 from detslice.outcomes.rows import Rows
 from detslice.outcomes.shard import Shard
@@ -40,17 +44,17 @@ class Result:
 
     summary, slices, slice_ap = _Table(), _Table(), _Table()
     by_class, by_size, by_occlusion, by_threshold = _Table(), _Table(), _Table(), _Table()
+    errors, confusions, weak_slices, thresholds, calibration = _Table(), _Table(), _Table(), _Table(), _Table()
     targets, predictions, images, rejected = _Table(), _Table(), _Table(), _Table()
 
-    def __init__(self, rows: Rows, ready: Callable[[str], pl.LazyFrame | None]) -> None:
+    def __init__(self, rows: Rows, ready: Callable[[str], pl.LazyFrame | None], id: str | None = None) -> None:
         """`ready` gives the tables that need no computing."""
-        self.rows, self.catalog = rows, rows.catalog
+        self.rows, self.catalog, self.id = rows, rows.catalog, id
         self._ready = ready
         self._tables: dict[str, pl.DataFrame] = {}
 
     def __repr__(self) -> str:
-        facts = self.catalog.facts
-        return f"<Result: {len(self.catalog.images)} images, {facts.targets} targets, {sum(facts.predictions)} predictions>"
+        return f"<Result: {self.catalog.counts}>"
 
     @property
     def notes(self) -> list[str]:
@@ -86,6 +90,11 @@ _BUILDERS: dict[str, Callable[[Result], pl.DataFrame]] = {
     "summary": lambda result: result.official[0],
     "slices": lambda result: slices_table(result.slicer),
     "slice_ap": lambda result: slice_ap_table(result.slicer, intervals=result.catalog.settings.intervals),
+    "errors": lambda result: errors_table(result.slicer),
+    "confusions": lambda result: confusions_table(result.slicer),
+    "weak_slices": lambda result: weak_slices_table(result.slicer),
+    "thresholds": lambda result: thresholds_table(result.slicer),
+    "calibration": lambda result: calibration_table(result.slicer),
     "images": lambda result: public.images_table(result.catalog),
     "targets": lambda result: public.targets_table(result.rows),
     "predictions": lambda result: public.predictions_table(

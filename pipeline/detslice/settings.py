@@ -1,4 +1,4 @@
-"""Everything that can change an evaluation's figures. All of it goes into the evaluation's fingerprint."""
+"""The user's settings. docs/settings.md describes each."""
 
 import difflib
 from collections.abc import Mapping
@@ -7,12 +7,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from detslice.gate_syntax import parse_gate
 from detslice.problems import InputError
 
 # As numpy.linspace(0.5, 0.95, 10) gives them: the ninth is just under 0.9, and parity depends on it.
 COCO_IOUS = (*(0.5 + step * ((0.95 - 0.5) / 9) for step in range(9)), 0.95)
 
 Layout = Literal["xywh", "xyxy", "cxcywh", "xywh-normalized", "xyxy-normalized", "cxcywh-normalized"]
+Name = Annotated[str, Field(min_length=1, max_length=200)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 
 
@@ -78,6 +80,8 @@ class Attribute(Strict):
 
 
 class Settings(Strict):
+    """Everything that can change an evaluation's figures. All of it goes into its id."""
+
     # Reading
     target_format: str | None = None
     prediction_format: str | None = None
@@ -120,3 +124,23 @@ class Settings(Strict):
     @property
     def primary_level(self) -> int:
         return self.ious.index(round(self.iou, 6))
+
+
+def _readable(gate: str) -> str:
+    parse_gate(gate)
+    return gate
+
+
+Gates = list[Annotated[str, AfterValidator(_readable)]]
+FalseAlarms = Annotated[float, Field(ge=0.001, le=0.5)]
+MinDrop = Annotated[float, Field(ge=0, le=1)]
+
+
+class Checks(Strict):
+    """What an evaluation is held against. None of it changes the evaluation itself."""
+
+    baseline: str | None = None
+    gates: Gates = []
+    false_alarms: FalseAlarms = 0.05
+    min_drop: MinDrop = 0.01
+    score: float | None = None  # compare both models at this score, not at their operating scores

@@ -164,13 +164,13 @@ class Published(Rows):
         values = {name: pl.col("attributes").list.get(n).struct.field("value") for n, name in enumerate(names)}
         return _select(table, values, names)
 
-    def _predictions(self, start: int, length: int, columns: tuple[str, ...]) -> pl.DataFrame:
+    def predictions(self, classes: range, *columns: str) -> pl.DataFrame:
         decoders = {
             **self._decoders,
             "outcome": _position("outcome", OUTCOMES).cast(pl.Int8),
             "target": pl.col("target").fill_null(NOTHING),
         }
-        return _select(self._scan("predictions").slice(start, length), decoders, columns)
+        return _select(self._scan("predictions").slice(*self._span(classes)), decoders, columns)
 
 
 def _select(table: pl.LazyFrame, decoders: dict[str, pl.Expr], columns: Sequence[str]) -> pl.DataFrame:

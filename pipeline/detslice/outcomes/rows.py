@@ -32,12 +32,13 @@ class Rows(ABC):
         """One text column per sliced property of the targets."""
 
     @abstractmethod
-    def _predictions(self, start: int, length: int, columns: tuple[str, ...]) -> pl.DataFrame: ...
-
     def predictions(self, classes: range, *columns: str) -> pl.DataFrame:
         """The predictions of those classes, in rank order."""
+
+    def _span(self, classes: range) -> tuple[int, int]:
+        """Where those classes' predictions start in rank order, and how many they are."""
         counts = self.catalog.facts.predictions
-        return self._predictions(sum(counts[: classes.start]), sum(counts[classes.start : classes.stop]), columns)
+        return sum(counts[: classes.start]), sum(counts[classes.start : classes.stop])
 
     @cached_property
     def blocks(self) -> list[range]:

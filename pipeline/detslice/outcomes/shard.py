@@ -57,8 +57,8 @@ class Shard(Rows):
         own = (self._targets[PROPERTY + name].alias(name) for name in properties(self._targets))
         return pl.DataFrame([*own, self._overlap[PROPERTY + OVERLAP].alias(OVERLAP)])
 
-    def _predictions(self, start: int, length: int, columns: tuple[str, ...]) -> pl.DataFrame:
-        return self.all_predictions(*columns).slice(start, length)
+    def predictions(self, classes: range, *columns: str) -> pl.DataFrame:
+        return self.all_predictions(*columns).slice(*self._span(classes))
 
     def all_predictions(self, *columns: str) -> pl.DataFrame:
         def holder(name: str) -> pl.DataFrame:

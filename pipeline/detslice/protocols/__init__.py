@@ -8,7 +8,7 @@ from detslice.outcomes.rows import Rows
 from detslice.problems import InputError
 from detslice.protocols import coco
 from detslice.protocols.figures import Figures
-from detslice.slice.patterns import ALL
+from detslice.slice.keys import ALL
 
 PROTOCOLS: dict[str, Callable[[Rows], Figures]] = {"coco": coco.figures}
 

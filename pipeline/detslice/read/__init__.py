@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 
 from detslice.problems import InputError
-from detslice.read.files import locate
+from detslice.read.files import Location, locate
 from detslice.read.formats import coco, kitti, table, tensors
 from detslice.read.reading import Options, Reading
 from detslice.read.source import Source
@@ -44,6 +44,12 @@ def read(given: Any, options: Options) -> Reading:
         f"The {options.side} are a {type(given).__name__}. "
         "Expected a path, a polars or Arrow table, or a list with one dict per image."
     )
+
+
+def input_files(path: Location, options: Options) -> list[Location]:
+    """Every file that reading `path` depends on."""
+    source = Source(path)
+    return source.text_files if path.is_dir() else [path]
 
 
 def _format_of(source: Source, options: Options) -> Format:

@@ -38,9 +38,9 @@ def stem(path: Location) -> str:
     return os.path.splitext(name)[0]
 
 
-def files_in(folder: Location, ending: str) -> list[Location]:
-    """The folder's files with that ending, by name, without hidden ones such as macOS's `._x`."""
-    found = [path for path in folder.iterdir() if suffix(path) == ending and not path.name.startswith(".")]
+def files_in(folder: Location, *endings: str) -> list[Location]:
+    """The folder's files with those endings, by name, without hidden ones such as macOS's `._x`."""
+    found = [path for path in folder.iterdir() if suffix(path) in endings and not path.name.startswith(".")]
     return sorted(found, key=lambda path: path.name)
 
 

@@ -11,7 +11,7 @@ from PIL import ExifTags, Image
 from detslice import progress
 from detslice.problems import InputError, some
 from detslice.read import conform, names
-from detslice.read.files import Location, locate, read_text, stem, suffix
+from detslice.read.files import Location, files_in, locate, read_text, stem
 from detslice.read.formats import coco, table
 from detslice.read.records import column
 from detslice.read.source import Source
@@ -54,11 +54,14 @@ def _from_table(frame: pl.DataFrame, source: str) -> pa.Table:
     return conform.images(known if "id" in known else known.with_columns(id="file_name"), source)
 
 
+def images_in(folder: Location) -> list[Location]:
+    return files_in(folder, *IMAGE_SUFFIXES)
+
+
 def _from_folder(folder: Location) -> pa.Table:
-    files = [p for p in folder.iterdir() if suffix(p) in IMAGE_SUFFIXES and not p.name.startswith(".")]
+    files = images_in(folder)
     if not files:
         raise InputError(f"{folder} holds no images ({', '.join(IMAGE_SUFFIXES)}).")
-    files.sort(key=lambda path: path.name)
     rows = [(stem(p), p.name, *image_size(p)) for p in progress.counted(files, "Reading image sizes")]
     return conform.images(pl.DataFrame(rows, ["id", "file_name", "width", "height"], orient="row"), str(folder))
 
@@ -72,3 +75,7 @@ def image_size(path: Location) -> tuple[int, int]:
             return (image.height, image.width) if turned else image.size
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         raise InputError(f"Cannot read the size of {path}: {error}") from None
+
+
+def image_list_files(path: Location) -> list[Location]:
+    return images_in(path) if path.is_dir() else [path]

@@ -36,7 +36,7 @@ class _Sums:
 
     def __init__(self, slicer: Slicer) -> None:
         self.slicer = slicer
-        self.ap, self.plain, self.variance = torch.zeros(3, len(METRICS), slicer.classes, dtype=torch.float64)
+        self.ap, self.unbiased, self.variance = torch.zeros(3, len(METRICS), slicer.classes, dtype=torch.float64)
         self.has_false_positive = torch.zeros(slicer.classes, dtype=torch.bool)
         self.units = torch.zeros(slicer.classes, dtype=torch.int64)
         self.per_unit = torch.zeros(0)  # influence on the sum of the classes' APs
@@ -46,10 +46,13 @@ class _Sums:
         if not len(self.per_unit):
             self.per_unit = torch.zeros(len(METRICS), slicer.units, dtype=torch.float32)
         held = torch.zeros(cells.size, dtype=torch.bool).index_fill_(0, cells.of_target[curves.inside], True)
-        self.units += totals(cells.label[held], slicer.classes)
+        units = totals(cells.label[held], slicer.classes)
+        self.units += units
+        self.unbiased += curves.unbiased_ap(weights)
+        # Deviations from a class's own mean understate its spread, as in any sample variance.
+        bessel = (units / (units - 1).clamp(min=1)).sqrt().gather(0, cells.label)
         for metric, weight in enumerate(weights):
-            influence = curves.influence(cells, weight)
-            self.plain[metric] += curves.plain_ap(weight).nan_to_num()
+            influence = curves.influence(cells, weight) * bessel
             self.variance[metric] += totals(cells.label, slicer.classes, influence**2)
             self.per_unit[metric] += totals(cells.unit, slicer.units, influence)
 
@@ -85,9 +88,11 @@ def _figures(slicer: Slicer, pattern: Pattern, sums: _Sums, *, intervals: bool) 
     low = high = torch.full_like(ap, torch.nan)
     if intervals:
         units = torch.cat([torch.tensor([len(slicer.unit_of_image[slicer.image[inside]].unique())]), sums.units])
-        pooled = (sums.per_unit.double() ** 2).sum(1, keepdim=True) / classes[0] ** 2
-        variance = torch.cat([pooled, sums.variance], 1) * units / (units - 1)
-        low, high = _interval(ap, with_total(sums.plain.T).T / classes, variance, targets, units, slicer.settings)
+        centre = with_total(sums.unbiased.T).T / classes
+        # A class in a single unit shows no spread at all, so it is given the largest that its mean allows.
+        unseen = (sums.units == 1).sum() * centre[:, :1] * (1 - centre[:, :1])
+        pooled = ((sums.per_unit.double() ** 2).sum(1, keepdim=True) + unseen) / classes[0] ** 2
+        low, high = _interval(ap, centre, torch.cat([pooled, sums.variance], 1), units, slicer.settings)
     return tensors.frame(
         present=(targets > 0) | (with_total(sums.has_false_positive) > 0),
         targets=targets,
@@ -100,10 +105,9 @@ def _figures(slicer: Slicer, pattern: Pattern, sums: _Sums, *, intervals: bool) 
     )
 
 
-def _interval(
-    ap: Tensor, plain: Tensor, variance: Tensor, targets: Tensor, units: Tensor, settings: Settings
-) -> tuple[Tensor, Tensor]:
-    """Centred on AP without its envelope, which does not run high on few targets as `ap` does."""
-    trials = torch.where(variance > 1e-18, plain * (1 - plain) / variance, units)
-    low, high = wilson(plain.clamp(0, 1), trials, student_quantile((1 + settings.confidence) / 2, units))
+def _interval(ap: Tensor, centre: Tensor, variance: Tensor, units: Tensor, settings: Settings) -> tuple[Tensor, Tensor]:
+    """Around the unbiased estimate, and stretched where needed to hold `ap` itself."""
+    centre = centre.clamp(0, 1)
+    trials = torch.where((variance > 1e-18) & (centre > 0) & (centre < 1), centre * (1 - centre) / variance, units)
+    low, high = wilson(centre, trials, student_quantile((1 + settings.confidence) / 2, units))
     return torch.minimum(low, ap), torch.maximum(high, ap)

@@ -19,8 +19,8 @@ class _Columns:
     A score's *mark* is twice the number of thresholds that it reaches, plus 1 if it reaches its class's own.
     """
 
-    def __init__(self, slicer: Slicer) -> None:
-        self.grid = torch.tensor(slicer.catalog.facts.score_thresholds, dtype=torch.float64)
+    def __init__(self, slicer: Slicer, grid: list[float]) -> None:
+        self.grid = torch.tensor(grid, dtype=torch.float64)
         self.own = slicer.operating_score
         self.marks = 2 * (len(self.grid) + 1)
 
@@ -33,8 +33,8 @@ class _Columns:
         return torch.cat([counts.sum(2)[:, 1:].flip(1).cumsum(1).flip(1), counts[:, :, 1:].sum(1)], 1)
 
 
-def slices_table(slicer: Slicer) -> pl.DataFrame:
-    columns, levels = _Columns(slicer), len(slicer.settings.ious)
+def slices_table(slicer: Slicer, grid: list[float] | None = None) -> pl.DataFrame:
+    columns, levels = _Columns(slicer, grid or slicer.catalog.facts.score_thresholds), len(slicer.settings.ious)
     false, present, marks = _false_positives(slicer, columns)
     found = [_Found(slicer, columns, marks, group) for group in (torch.zeros_like(slicer.label), slicer.label)]
     parts = []
@@ -50,10 +50,13 @@ def slices_table(slicer: Slicer) -> pl.DataFrame:
             rows = where((targets > 0) | (present[enclosing] & own))
             parts.append(_rows(slicer, columns, pattern, rows, targets, levels, tp=tp, fp=fp, low=low, high=high))
             parts[-1] = parts[-1].with_columns(own=own)
+    return _with_ratios(pl.concat(parts), slicer.settings.min_targets)
 
+
+def _with_ratios(counts: pl.DataFrame, min_targets: int) -> pl.DataFrame:
     tp, targets = pl.col("tp"), pl.col("targets")
     precision, recall = (tp / (tp + pl.col("fp"))).fill_nan(None), (tp / targets).fill_nan(None)
-    return pl.concat(parts).with_columns(
+    return counts.with_columns(
         fp=pl.when("own").then("fp"),
         fn=targets - tp,
         precision=precision,
@@ -61,7 +64,7 @@ def slices_table(slicer: Slicer) -> pl.DataFrame:
         f1=pl.when(targets > 0).then(pl.when(tp > 0).then(2 * precision * recall / (precision + recall)).otherwise(0)),
         recall_low=pl.col("low").fill_nan(None),
         recall_high=pl.col("high").fill_nan(None),
-        low_support=targets < slicer.settings.min_targets,
+        low_support=targets < min_targets,
     )
 
 

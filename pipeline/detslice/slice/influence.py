@@ -43,10 +43,17 @@ class Curves:
         self.false_ahead = enclosure.false_ahead.gather(0, self.hits) * self.share
 
     @cached_property
+    def _starts(self) -> Tensor:
+        return offsets(totals(self.curve, self.block.levels * self.block.classes))
+
+    @cached_property
+    def _found(self) -> Tensor:
+        return torch.arange(1, len(self.curve) + 1) - self._starts.gather(0, self.curve)
+
+    @cached_property
     def _terms(self) -> tuple[Tensor, Tensor, Tensor]:
         """Per hit, over its class's targets: its precision, its lift to later hits, and a false positive's cost."""
-        starts = offsets(totals(self.curve, self.block.levels * self.block.classes))
-        found = torch.arange(1, len(self.curve) + 1) - starts.gather(0, self.curve)
+        starts, found = self._starts, self._found
         ranked = found + self.false_ahead
         precision = found / ranked
         per_target = 1 / self.targets.double().gather(0, self.label)
@@ -54,10 +61,18 @@ class Curves:
         lift = running.gather(0, starts.gather(0, self.curve + 1)) - running[:-1]
         return precision, lift * per_target, self.share * precision / ranked * per_target
 
-    def plain_ap(self, weight: Tensor) -> Tensor:
-        """Per class, the mean precision at its targets. `weight` says how much each IoU level counts."""
-        level_weight = weight.gather(0, self.curve // self.block.classes)
-        return totals(self.label, self.block.classes, self._terms[0] * level_weight) / self.targets
+    def unbiased_ap(self, weights: Tensor) -> Tensor:
+        """[metrics, classes]: an estimate of AP on an endless test set. `weights` is [metrics, levels].
+
+        On few targets AP runs high, through its envelope and because precision at a hit counts that hit.
+        Here it is left out; half of it where the false positives are a share of a larger slice's.
+        """
+        others = self._found - (1 + self.share) / 2
+        precision = torch.where(self.false_ahead > 0, others / (others + self.false_ahead), 1)
+        per_curve = totals(self.curve, self.block.levels * self.block.classes, precision).view(self.block.levels, -1)
+        # Of 101 points, the one at recall 0 adds half a step of precision 1.
+        per_curve = (100 * per_curve / self.targets + 0.5 * (per_curve > 0)) / 101
+        return (weights[:, :, None] * per_curve).sum(1).nan_to_num()
 
     def influence(self, cells: Cells, weight: Tensor) -> Tensor:
         """Per cell, the change in its class's AP per unit of change in the cell's weight."""

@@ -18,11 +18,8 @@ from detslice.match.boxes import TARGET
 from detslice.outcomes.rows import Rows
 from detslice.read.reading import OCCLUSIONS, PROPERTY
 from detslice.settings import Attribute
+from detslice.slice.keys import ALL, SLICE_KEY
 from detslice.validate.attributes import properties
-from detslice.validate.keys import natural_order
-
-ALL = "all"
-SLICE_KEY = ["class_name", "size", "occlusion", "attribute", "value"]
 
 
 class Pattern(NamedTuple):
@@ -107,7 +104,7 @@ class Slicer:
         """Which boxes fit the parts of the pattern that a false positive has."""
         inside = torch.ones_like(image, dtype=torch.bool) if pattern.size is None else size == pattern.size
         if pattern.attribute is not None and (about := self.properties[pattern.attribute]).of_image:
-            inside &= (about.codes == pattern.value).gather(0, image)
+            inside &= about.codes.eq(pattern.value or 0).gather(0, image)
         return inside
 
     def key(self, pattern: Pattern) -> dict[str, str]:
@@ -133,6 +130,11 @@ def with_total(per_class: Tensor) -> Tensor:
 
 def _property(values: pl.Series, *, of_image: bool) -> Property:
     distinct = values.unique()
-    distinct = distinct[natural_order(distinct)]
+    # Levels of cover in their own order, and bins by their first edge; all else by name.
+    first = pl.first()
+    edge = first.str.extract(r"^(?:>= )?(\S+?)(?: to \S+)?$").cast(pl.Float64, strict=False)
+    level = first.replace_strict({name: n for n, name in enumerate(OCCLUSIONS[:3])}, default=None)
+    order = [first == "unknown", ~first.str.starts_with("< "), level, edge, first]
+    distinct = distinct.to_frame().sort(order, nulls_last=True).to_series()
     codes = tensors.tensor(values.cast(pl.Enum(distinct)).to_physical()).to(torch.int16)
     return Property(distinct.to_list(), codes, of_image)

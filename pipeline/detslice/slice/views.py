@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from detslice.slice.patterns import ALL, SLICE_KEY
+from detslice.slice.keys import ALL, SLICE_KEY
 
 VIEWS = {
     "by_class": "class_name",
@@ -14,10 +14,7 @@ VIEWS = {
 
 def along(dimension: str) -> pl.Expr:
     """The rows that are sliced on this one column of the slice key, and on no other."""
-    free = {dimension, "value"} if dimension == "attribute" else {dimension}
-    return pl.all_horizontal(
-        (pl.col(name) == ALL) != (name == dimension) for name in SLICE_KEY if name not in free - {dimension}
-    )
+    return pl.all_horizontal((pl.col(name) == ALL) != (name == dimension) for name in SLICE_KEY[:-1])
 
 
 def at_operating_point(slices: pl.LazyFrame, slice_ap: pl.LazyFrame, iou: float) -> pl.LazyFrame:

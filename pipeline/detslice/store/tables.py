@@ -83,6 +83,10 @@ _BOX: dict[str, Column] = {
     "w": (FLOAT, "Width."),
     "h": (FLOAT, "Height."),
 }
+_PAIR: dict[str, Column] = {
+    "baseline_id": (TEXT, "The baseline's evaluation id."),
+    "candidate_id": (TEXT, "The candidate's evaluation id."),
+}
 
 
 def _view(dimension: str, what: str) -> Table:
@@ -183,6 +187,105 @@ TABLES = {
             "correct_at": (pl.List(FLOAT), "The IoU thresholds at which it is a true positive."),
             "correct_for": (pl.List(INT), "The target that it found at each of those."),
             "ignored_at": (pl.List(FLOAT), "The IoU thresholds at which it is ignored."),
+        },
+    ),
+    "errors": Table(
+        "One type of error in one slice, at the primary IoU threshold.",
+        {
+            **_SLICE,
+            "error": (TEXT, "`classification`, `localization`, `both`, `duplicate`, `background` or `missed`."),
+            "count": (INT, "At any score. Null for false positives in a slice that only targets have."),
+            "confident": (INT, "False positives at the operating score or above."),
+            "targets_missed": (INT, "Targets not found, for which this is the reason."),
+            "under_neighbour": (INT, "Those of them that lie under a found target of their class."),
+            "ap_gain": (FLOAT, "The AP at this IoU that fixing this type alone would add."),
+        },
+    ),
+    "confusions": Table(
+        "One pair of classes that the model confuses.",
+        {
+            "class_name": (TEXT, "The target's class."),
+            "predicted_as": (TEXT, "The prediction's class."),
+            "count": (INT, "Classification errors at any score."),
+            "confident": (INT, "Those at the operating score or above."),
+        },
+    ),
+    "weak_slices": Table(
+        "One slice whose recall at the operating score is below that of every slice around it, beyond chance.",
+        {
+            "rank": (INT, "By evidence, from 1."),
+            **_SLICE,
+            **_TARGETS,
+            "recall": (FLOAT, "At the operating score."),
+            "enclosing_recall": (FLOAT, "What it would be at the rate of the enclosing slice that is nearest to it."),
+            "excess_misses": (FLOAT, "The difference, in targets."),
+            "z": (FLOAT, "The difference, in standard errors."),
+            "q_value": (FLOAT, "The false discovery rate at which it would just be listed."),
+        },
+    ),
+    "thresholds": Table(
+        "One class's score threshold for one goal.",
+        {
+            "class_name": _BOX["class_name"],
+            "goal": (TEXT, "`best_f1`, `precision` or `false_positives`."),
+            "wanted": (FLOAT, "The precision, or the false positives per image, to hold."),
+            "score_threshold": (FLOAT, "Null where no threshold meets the goal."),
+            "bound": (FLOAT, "The worst that a fresh set of this size would show, at the set confidence."),
+            **{name: _COUNTS[name] for name in ("targets", "tp", "recall", "f1")},
+            "fp": (INT, "False positives."),
+            "precision": (FLOAT, "On these images."),
+            "false_positives_per_image": (FLOAT, "On these images."),
+            "reason": (TEXT, "Why there is no threshold."),
+        },
+    ),
+    "calibration": Table(
+        "One score bin of one class and size.",
+        {
+            "class_name": _SLICE["class_name"],
+            "size": (TEXT, "The predictions' own size, or `all`."),
+            "score_low": (FLOAT, "The bin holds scores from this one."),
+            "score_high": (FLOAT, "Up to this one, which only the last bin includes."),
+            "predictions": (INT, "In the bin, without ignored ones."),
+            "mean_score": (FLOAT, "Their mean score."),
+            "precision": (FLOAT, "The share of them that is correct."),
+            "calibration_error": (FLOAT, "The mean gap between the two over all bins of this class and size."),
+            "reason": (TEXT, "Why the figures are null."),
+        },
+    ),
+    "comparisons": Table(
+        "One metric of one slice, for a candidate against a baseline. The keys are the candidate's.",
+        {
+            **_PAIR,
+            **_SLICE,
+            "metric": (TEXT, "`recall`, `recall_at_score`, `iou`, `score`, `false_positives` or `ap`."),
+            **_TARGETS,
+            "baseline": (FLOAT, "The baseline's value."),
+            "candidate": (FLOAT, "The candidate's value."),
+            "delta": (FLOAT, "`candidate` - `baseline`."),
+            "delta_low": (FLOAT, "Lower end of an interval that holds for all rows together."),
+            "delta_high": (FLOAT, "Its upper end."),
+            "verdict": (TEXT, "`regressed`, `improved`, `no_change` or `too_few`."),
+            "finding": (INT, "Rows of one verdict that share a cause share this number, from 1."),
+            "lead": (BOOL, "This row shows its finding best."),
+            "statistic": (FLOAT, "The change in standard errors."),
+            "critical_value": (FLOAT, "What the statistic must exceed, either way."),
+            "unit": (TEXT, "What was swapped: `image` or `group`."),
+            "false_alarms": (FLOAT, "The budget for the whole comparison."),
+            "min_drop": (FLOAT, "The smallest change that is reported."),
+        },
+    ),
+    "lost": Table(
+        "One target that the baseline found and the candidate does not, outright or at the operating score.",
+        {
+            **_PAIR,
+            "finding": (INT, "The first regression whose slice holds it."),
+            "target": (INT, "Its number in `targets`."),
+            **_BOX,
+            "size": (TEXT, "Its size."),
+            "occlusion": (TEXT, "Its occlusion level."),
+            "baseline_score": (FLOAT, "The score with which the baseline found it."),
+            "candidate_score": (FLOAT, "The candidate's, where it is only too low."),
+            "error": (TEXT, "`missed`, `localization`, `classification` or `low_score`."),
         },
     ),
     "images": Table(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 from pydantic import BaseModel
 
+from detslice.problems import count
 from detslice.settings import Settings
 
 UNIT_GRID = [step / 20 for step in range(20)]
@@ -39,16 +40,26 @@ class Catalog:
         return self.facts.settings
 
     @property
+    def counts(self) -> str:
+        sizes = {"image": len(self.images), "target": self.facts.targets, "prediction": sum(self.facts.predictions)}
+        return ", ".join(count(number, noun) for noun, number in sizes.items())
+
+    @property
     def sizes(self) -> list[str]:
         return [*self.settings.sizes.names, "unknown"]
 
     @property
+    def usual_score(self) -> float:
+        """The operating score of classes that have no deployed threshold of their own."""
+        if self.settings.score is not None:
+            return self.settings.score
+        grid = self.facts.score_thresholds
+        return 0.5 if self.facts.unit_scores else grid[len(grid) // 2]
+
+    @property
     def operating_scores(self) -> list[float]:
         """Per class, the score threshold at which the model is taken to run."""
-        grid, settings = self.facts.score_thresholds, self.settings
-        usual = 0.5 if self.facts.unit_scores else grid[len(grid) // 2]
-        usual = usual if settings.score is None else settings.score
-        return [settings.deployed.get(name, usual) for name in self.classes]
+        return [self.settings.deployed.get(name, self.usual_score) for name in self.classes]
 
     @property
     def unit(self) -> str:

@@ -51,7 +51,7 @@ class _Tally:
         flat, outside = oddities(rows, images)
         self.flat, self.outside = self.flat + flat, self.outside + outside
         score = rows["score"]
-        self.extremes += tensors.tensor(score).aminmax()
+        self.extremes += map(float, tensors.tensor(score).aminmax())
         self.one_score += int((score == score.gather_every(len(score) // 1000 + 1).mode().min()).sum())
 
 

@@ -1,0 +1,4 @@
+from dagster_detslice.cli import main
+
+if __name__ == "__main__":  # worker processes import this module too
+    main()

@@ -1,0 +1,46 @@
+"""The command line. Commands import what they need when they run, so that --help answers at once."""
+
+import os
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from dagster_detslice.cli import compare, evaluate, project, serve
+from dagster_detslice.cli.terminal import complain
+from detslice.problems import InputError, RunError
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown"
+)
+for command in (evaluate.evaluate, evaluate.check, compare.compare, project.init, project.run, project.prune, serve.ui):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(version("detslice"))
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Where an object detector fails, whether it got worse, and whether that is noise.
+
+    Exit status: 0 done, 2 bad input or usage, 3 a regression or a failed floor, 1 anything else.
+    """
+
+
+def main() -> None:
+    os.environ.setdefault("DAGSTER_DISABLE_TELEMETRY", "1")
+    try:
+        app()
+    except InputError as error:
+        complain(str(error))
+        sys.exit(2)
+    except (RunError, OSError) as error:
+        complain(str(error))
+        sys.exit(1)

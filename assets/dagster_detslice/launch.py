@@ -1,0 +1,50 @@
+"""Run the job for a request, from this process."""
+
+import dagster as dg
+
+from dagster_detslice import runs
+from dagster_detslice.executor import failure_message
+from dagster_detslice.instance import open_instance
+from dagster_detslice.resources import BAD_INPUT, EVALUATIONS
+from detslice import progress, protocols
+from detslice.nightly.project import Execution
+from detslice.problems import InputError, RunError
+from detslice.steps import finish
+from detslice.steps.workspace import Workspace
+from detslice.store.request import Request
+from detslice.store.results import Results
+from detslice.tensors import pick_device
+
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+def ensure_evaluated(request: Request, results: Results, execution: Execution) -> Workspace:
+    """Run the job unless the evaluation is already whole. Raises `InputError` or `RunError` if the run fails."""
+    protocols.require_known(request.settings.protocol)
+    if execution.executor != "celery":
+        pick_device(request.device)
+    request.save(results)
+    if finish.is_whole(Workspace(results, request.id)):
+        progress.log.info("Already evaluated")
+    else:
+        _launch(request, results, execution)
+    return Workspace(results, request.id)
+
+
+def _launch(request: Request, results: Results, execution: Execution) -> None:
+    where = {"results": str(results.root), "execution": execution.model_dump_json()}
+    job = dg.build_reconstructable_job("dagster_detslice.build", "job_for", reconstructable_kwargs=where)
+    with open_instance(results) as instance:
+        runs.fail_dead_runs(instance, results)
+        instance.add_dynamic_partitions(str(EVALUATIONS.name), [request.id])
+        tags = {runs.PARTITION_TAG: request.id, **runs.tags(request)}
+        with dg.execute_job(job, instance, run_config=_QUIET, tags=tags) as result:
+            failures = result.get_step_failure_events()
+            ending = [event.message or "" for event in result.all_events if event.is_run_failure]
+            succeeded = result.success
+    for event in failures:
+        known = event.step_failure_data.user_failure_data
+        if known and BAD_INPUT in known.metadata:
+            raise InputError(failure_message(event))
+    if not succeeded:
+        raise RunError(failure_message(failures[0]) if failures else "\n".join(ending) or "The run was stopped.")

@@ -1,0 +1,17 @@
+# The database that `detslice run` and `detslice ui` use too: `_dagster` in the results folder.
+storage:
+  sqlite:
+    base_dir: $storage
+
+telemetry:
+  enabled: false
+
+# One run at a time, so that a night's baseline is complete before it is needed.
+concurrency:
+  runs:
+    max_concurrent_runs: 1
+
+# Capturing output would take over the terminal. Steps report through the event log.
+compute_logs:
+  module: dagster._core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager

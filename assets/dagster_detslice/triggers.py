@@ -1,0 +1,90 @@
+"""The schedule and the sensor. Both only ask for what is pending, so nothing is evaluated twice."""
+
+from collections.abc import Sequence
+
+import dagster as dg
+from dagster._utils.schedules import is_valid_cron_schedule
+
+from dagster_detslice import runs
+from dagster_detslice.resources import EVALUATIONS
+from detslice.nightly import alerts
+from detslice.nightly.pending import Survey, idle_lines, is_finished, is_quiet, survey
+from detslice.nightly.project import Project
+from detslice.problems import InputError
+from detslice.store.request import Request
+from detslice.store.results import Results
+
+
+def nightly(project: Project, results: Results) -> dg.ScheduleDefinition:
+    settings = project.config.nightly
+    if not is_valid_cron_schedule(settings.cron):
+        raise InputError(f"{project.file}: nightly.cron '{settings.cron}' is not a cron schedule such as '0 2 * * *'.")
+
+    @dg.schedule(
+        name="nightly",
+        job_name=runs.JOB,
+        cron_schedule=settings.cron,
+        execution_timezone=settings.timezone,
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+        description="Evaluate all that is pending, missed and failed nights included, oldest first.",
+    )
+    def tick(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+        found = _survey(project, results, context.instance)
+        # A broken file that has fallen quiet is run too, so that it fails where people look.
+        ready = [
+            r for r in found.pending if is_quiet(r, settings.quiet_seconds) or is_finished(r, settings.quiet_seconds)
+        ]
+        status = [*found.problems, *idle_lines(found, results)]
+        status += [f"{r.predictions.path} is still being written." for r in found.pending if r not in ready]
+        for line in status:
+            context.log.warning(line)
+        if problem := alerts.post(settings.webhook_variable, "the nightly schedule", found.problems):
+            context.log.warning(problem)
+        requests = _run_requests(ready, results)
+        context.instance.add_dynamic_partitions(str(EVALUATIONS.name), [request.id for request in ready])
+        return requests or dg.SkipReason(" ".join(status) or "Nothing is pending.")
+
+    return tick
+
+
+def new_predictions(project: Project, results: Results) -> dg.SensorDefinition:
+    settings = project.config.nightly
+
+    @dg.sensor(
+        name="new_predictions",
+        job_name=runs.JOB,
+        minimum_interval_seconds=settings.poll_seconds,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description="Evaluate predictions as soon as they are written to the end.",
+    )
+    def tick(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        found = _survey(project, results, context.instance)
+        # The sensor tries each evaluation once. The schedule retries failures.
+        tried = set((context.cursor or "").split()) & {request.id for request in found.pending}
+        fresh = [request for request in found.pending if request.id not in tried]
+        ready = [request for request in fresh if is_finished(request, settings.quiet_seconds)]
+        requests = _run_requests(ready, results)
+        waiting = [f"{request.predictions.path} is not written to the end." for request in fresh]
+        reason = None if requests else " ".join([*found.problems, *waiting]) or "No new predictions."
+        cursor = " ".join(sorted(tried | {request.id for request in ready}))
+        partitions = [EVALUATIONS.build_add_request([request.id for request in ready])] if ready else []
+        return dg.SensorResult(requests, reason, cursor or " ", dynamic_partitions_requests=partitions)
+
+    return tick
+
+
+def _survey(project: Project, results: Results, instance: dg.DagsterInstance) -> Survey:
+    """The file is read again at each tick, so a new model needs no restart."""
+    found = survey(Project.load(project.file), results) if project.file.exists() else Survey()
+    busy = runs.under_way(instance, results)
+    # In this order: an evaluation that ends between the two looks is then seen by one of them.
+    found.pending = [r for r in found.pending if r.id not in busy and not results.is_complete(r.id)]
+    return found
+
+
+def _run_requests(requests: Sequence[Request], results: Results) -> list[dg.RunRequest]:
+    for request in requests:
+        request.save(results)
+    return [
+        dg.RunRequest(run_key=request.id, partition_key=request.id, tags=runs.tags(request)) for request in requests
+    ]

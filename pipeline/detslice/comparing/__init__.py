@@ -1,0 +1,1 @@
+"""Comparing two models on the same labels: what changed, whether it is noise, and what explains it."""

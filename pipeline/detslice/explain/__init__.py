@@ -1,0 +1,1 @@
+"""Explaining one model: its kinds of error, weak slices, usable thresholds and calibration."""

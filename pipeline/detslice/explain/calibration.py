@@ -1,0 +1,42 @@
+"""The `calibration` table: how often predictions of a given score are right."""
+
+import polars as pl
+import torch
+
+from detslice import tensors
+from detslice.match.diagnose import CORRECT, IGNORED
+from detslice.match.segments import totals, where
+from detslice.slice.patterns import Pattern, Slicer, with_total
+
+BINS = 10
+
+
+def calibration_table(slicer: Slicer) -> pl.DataFrame:
+    """Bins are [low, high), as a threshold at `low` would keep them; the last also holds 1."""
+    sizes = len(slicer.catalog.sizes)
+    edges = torch.arange(BINS + 1, dtype=torch.float64) / BINS
+    sums = torch.zeros(slicer.classes * sizes * BINS, 3, dtype=torch.float64)
+    for classes in slicer.rows.blocks:
+        rows = slicer.rows.predictions(classes, "label", "size", "score", "outcome").filter(
+            pl.col("outcome") != IGNORED
+        )
+        # By the prediction's own size: in use, that is the only one known.
+        label, size, score = (tensors.tensor(rows[name]) for name in ("label", "size", "score"))
+        key = (label * sizes + size) * BINS + torch.bucketize(score, edges[1:-1], right=True)
+        correct = where(tensors.tensor(rows["outcome"] == CORRECT))
+        sums += torch.stack([totals(key, len(sums)), totals(key[correct], len(sums)), totals(key, len(sums), score)], 1)
+
+    by_size = with_total(sums.view(slicer.classes, sizes, BINS, 3)).transpose(0, 1)
+    predictions, correct, score = with_total(by_size).flatten(0, 2).unbind(1)
+    keys = slicer.keys([Pattern(), *map(Pattern, range(sizes))]).select("class_name", "size")
+    bins = tensors.frame(score_low=edges[:-1], score_high=edges[1:])
+    table = keys.join(bins, how="cross", maintain_order="left_right").hstack(
+        tensors.frame(predictions=predictions, mean_score=score / predictions, precision=correct / predictions)
+    )
+    table, group = table.filter(pl.col("predictions") > 0), ("class_name", "size")
+    if not slicer.catalog.facts.unit_scores:
+        undefined = ("score_low", "score_high", "mean_score", "precision", "calibration_error")
+        whole = table.group_by(group, maintain_order=True).agg(pl.sum("predictions"))
+        return whole.with_columns(**dict.fromkeys(undefined), reason=pl.lit("scores lie outside 0..1"))
+    gap = (pl.col("precision") - pl.col("mean_score")).abs() * pl.col("predictions")
+    return table.with_columns(calibration_error=(gap.sum() / pl.sum("predictions")).over(group), reason=None)

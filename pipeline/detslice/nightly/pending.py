@@ -1,0 +1,147 @@
+"""Which predictions have no complete evaluation yet."""
+
+import datetime
+import glob
+import re
+import time
+import zoneinfo
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from detslice.nightly.project import Model, Project
+from detslice.problems import InputError
+from detslice.read.files import Location, locate, read_json, suffix
+from detslice.read.reading import Options
+from detslice.store.request import Input, Request
+from detslice.store.results import Results
+from detslice.store.scan import current
+
+DATE = "{date}"
+_YEAR_FIRST = re.compile(r"(\d{4})(?:[-_.](\d\d?)[-_.](\d\d?)|(\d\d)(\d\d))")
+_YEAR_LAST = re.compile(r"\d\d?[-_.]\d\d?[-_.]\d{4}")
+_PARSE_UP_TO = 200 << 20  # bytes of JSON that a sensor can parse within its tick
+
+
+@dataclass
+class Survey:
+    pending: list[Request] = field(default_factory=list)  # oldest first, and baselines before their candidates
+    idle: list[Model] = field(default_factory=list)  # with nothing pending
+    problems: list[str] = field(default_factory=list)
+
+
+def survey(project: Project, results: Results) -> Survey:
+    """One model's trouble is noted, and does not stop the others."""
+    found, complete = Survey(), results.complete()
+    for model in project.config.models:
+        before = len(found.pending), len(found.problems)
+        try:
+            found.pending += _pending(project, model, results, complete, found.problems)
+        except InputError as error:
+            found.problems.append(f"{model.name}: {error}")
+        if before == (len(found.pending), len(found.problems)):
+            found.idle.append(model)
+    baselines = {(model.dataset, model.name): model.baseline for model in project.config.models}
+
+    def depth(request: Request) -> int:
+        chain = [request.model]
+        while (baseline := baselines.get((request.dataset, chain[-1]))) and baseline not in chain:
+            chain.append(baseline)
+        return len(chain)
+
+    found.pending.sort(key=lambda request: (request.date, depth(request)))
+    return found
+
+
+def idle_lines(found: Survey, results: Results) -> list[str]:
+    last = {
+        (dataset, model): date for dataset, model, date in current(results).select("dataset", "model", "date").rows()
+    }
+    return [
+        f"No new predictions from {model.name} on {model.dataset} "
+        f"(last night evaluated: {last.get((model.dataset, model.name), 'none')})."
+        for model in found.idle
+    ]
+
+
+def _pending(
+    project: Project, model: Model, results: Results, complete: set[str], problems: list[str]
+) -> list[Request]:
+    config, dataset, settings = project.config, project.config.datasets[model.dataset], project.settings(model)
+    targets = Input.at(project.path(dataset.targets), Options.of(settings, "targets"), results)
+    images = Input.at(project.path(dataset.images), None, results) if dataset.images else None
+    digests = {evaluation[-12:] for evaluation in complete}
+    requests = []
+    for path, date in _nights(project.path(model.predictions), problems):
+        try:
+            predictions = Input.at(path, Options.of(settings, "predictions"), results)
+        except InputError as error:
+            problems.append(f"{model.name}: {error}")
+            continue
+        written = datetime.datetime.fromtimestamp(predictions.modified, zoneinfo.ZoneInfo(config.nightly.timezone))
+        request = Request(
+            dataset=model.dataset,
+            model=model.name,
+            date=date or written.date(),
+            targets=targets,
+            predictions=predictions,
+            images=images,
+            settings=settings,
+            shards=config.execution.shards,
+            device=config.execution.device,
+            image_folder=dataset.image_folder and str(project.path(dataset.image_folder)),
+            checks=model.checks,
+            webhook_variable=config.nightly.webhook_variable,
+        )
+        # At a fixed path, the same content is the same night, however often the file is touched.
+        if (request.id not in complete) if date else (request.id[-12:] not in digests):
+            requests.append(request)
+    return requests
+
+
+def _nights(pattern: Location, problems: list[str]) -> Iterator[tuple[Location, datetime.date | None]]:
+    if DATE not in str(pattern):
+        yield from [(pattern, None)] if pattern.exists() else []
+        return
+    folder = pattern
+    while DATE in str(folder):
+        folder = folder.parent
+    first, *rest = str(pattern).removeprefix(str(folder)).lstrip("/\\").split(DATE)
+    shape = re.compile(re.escape(first) + "(.+?)" + r"(?:\1)".join(map(re.escape, rest)))
+    matching: list[Location] = [*folder.glob("*".join(map(glob.escape, (first, *rest))))]
+    for path in sorted(matching, key=str):
+        named = shape.fullmatch(str(path).removeprefix(str(folder)).lstrip("/\\"))
+        if named and (parts := _YEAR_FIRST.fullmatch(named[1])):
+            with suppress(ValueError):
+                yield path, datetime.date(*map(int, filter(None, parts.groups())))
+                continue
+        if named and (_YEAR_FIRST.fullmatch(named[1]) or _YEAR_LAST.fullmatch(named[1])):
+            problems.append(f"{path}: cannot tell which day '{named[1]}' is. Write dates as YYYY-MM-DD.")
+
+
+def is_quiet(request: Request, seconds: float) -> bool:
+    """Nothing has written to the predictions for that long."""
+    path = locate(request.predictions.path)
+    touched = request.predictions.modified
+    with suppress(OSError):  # copying with rsync leaves old times on the files, but not on their folder
+        touched = max(touched, path.stat().st_mtime if path.is_dir() else 0)
+    return time.time() - touched >= seconds
+
+
+def is_finished(request: Request, quiet_seconds: float) -> bool:
+    """Whether the predictions are written to the end. JSON and Parquet show it; other formats only fall quiet."""
+    path = locate(request.predictions.path)
+    try:
+        if suffix(path) == ".json" and path.stat().st_size <= _PARSE_UP_TO:
+            read_json(path)
+        elif suffix(path) == ".parquet" and path.is_file():
+            with path.open("rb") as file:
+                pq.read_metadata(file)
+        else:
+            return is_quiet(request, quiet_seconds)
+    except (InputError, OSError, pa.ArrowException):
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""What people read: sentences, Markdown, charts, pictures and the HTML report."""

@@ -1,0 +1,65 @@
+"""The charts that the Dagster UI shows, as SVG."""
+
+from typing import Any
+
+import polars as pl
+import vl_convert
+
+from detslice.problems import printable
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#555555"]
+_SHARE = {"type": "quantitative", "scale": {"domain": [0, 1]}}
+
+
+def _svg(rows: pl.DataFrame, title: str, **spec: Any) -> str:
+    config = {"range": {"category": COLOURS}, "view": {"stroke": None}, "title": {"anchor": "start", "fontSize": 13}}
+    values = [{k: printable(v) if isinstance(v, str) else v for k, v in row.items()} for row in rows.to_dicts()]
+    whole = {
+        "data": {"values": values},
+        "title": printable(title),
+        "width": 380,
+        "config": config,
+        "padding": 10,
+        **spec,
+    }
+    return vl_convert.vegalite_to_svg(whole, allowed_base_urls=[])
+
+
+def bars(view: pl.DataFrame, dimension: str) -> str:
+    """Recall and AP per value of one dimension, with their intervals."""
+    rows = pl.concat(
+        view.select(name=dimension, metric=pl.lit(title), value=metric, low=f"{metric}_low", high=f"{metric}_high")
+        for metric, title in (("recall", "Recall at the operating score"), ("ap", "AP"))
+    )
+    metric = {"field": "metric", "sort": None, "title": None}
+    return _svg(
+        rows.drop_nulls("value"),
+        "Recall and AP, with confidence intervals",
+        height={"step": 11},
+        encoding={"y": {"field": "name", "sort": None, "title": dimension.replace("_name", "")}, "yOffset": metric},
+        layer=[
+            {"mark": "bar", "encoding": {"x": {"field": "value", "title": "share", **_SHARE}, "color": metric}},
+            {"mark": "rule", "encoding": {"x": {"field": "low", **_SHARE}, "x2": {"field": "high"}}},
+        ],
+    )
+
+
+def _lines(rows: pl.DataFrame, title: str, x: dict[str, Any], y: dict[str, Any]) -> str:
+    series = {"field": "series", "sort": None, "title": None}
+    encoding = {"x": x, "y": {"field": "value", **y}, "color": series, "strokeDash": series}
+    return _svg(rows, title, height=170, mark={"type": "line", "point": len(rows) < 200}, encoding=encoding)
+
+
+def against_threshold(view: pl.DataFrame) -> str:
+    rows = view.unpivot(["precision", "recall", "f1"], index="score_threshold", variable_name="series")
+    x = {"field": "score_threshold", "type": "quantitative", "title": "score threshold"}
+    return _lines(rows, "Precision, recall and F1", x, {"title": "share", **_SHARE})
+
+
+def trend(history: pl.DataFrame, dimension: str, title: str) -> str:
+    rows = history.select(pl.col("date").cast(pl.String), series=pl.col(dimension).cast(pl.String), value="recall")
+    days = history["date"].n_unique()
+    axis = {"format": "%b %d", "tickCount": "day" if days <= 8 else 6}
+    x = {"field": "date", "type": "temporal", "scale": {"type": "utc"}, "title": "night", "axis": axis}
+    return _lines(rows, title, x, {"type": "quantitative", "title": "recall", "scale": {"zero": False}})

@@ -1,0 +1,58 @@
+"""Fingerprints of the inputs' content, remembered so that an unchanged file is read only once."""
+
+import hashlib
+import io
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, cast
+
+from detslice.problems import InputError
+from detslice.read.files import Location
+from detslice.store.results import Results
+
+# A file can change again within one tick of the file system's clock, and look untouched.
+TRUST_AFTER_SECONDS = 2
+
+
+class Fingerprint(NamedTuple):
+    digest: str
+    modified: float  # the last change to any of the files, in seconds since 1970
+
+
+def fingerprint(files: list[Location], results: Results) -> Fingerprint:
+    """Of the content, and for several files also of their names, which are image ids. Moving them changes nothing."""
+    try:
+        stamps = [_stamp(path) for path in files]
+        modified = max((changed for _, changed in stamps), default=0.0)
+        memo = results.cache / "fingerprints" / hashlib.sha256(repr(stamps).encode()).hexdigest()
+        with suppress(FileNotFoundError):
+            return Fingerprint(memo.read_text(), modified)
+        settled = time.time() - modified > TRUST_AFTER_SECONDS
+        digest = _digest(files)
+        unchanged = stamps == [_stamp(path) for path in files]
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or files[0]}: {error.strerror or error}.") from None
+    if settled and unchanged:
+        results.write_text(memo, digest)
+    return Fingerprint(digest, modified)
+
+
+def _stamp(path: Location) -> tuple[tuple[object, ...], float]:
+    """What changes whenever the file does, and when it last did."""
+    if isinstance(path, Path):
+        stat = path.stat()
+        return (str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino), stat.st_mtime
+    return (str(path), path.fs.ukey(path.path)), path.stat().st_mtime
+
+
+def _digest(files: list[Location]) -> str:
+    whole = hashlib.sha256()
+    for path in files:
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
+        if len(files) == 1 and not path.name.lower().endswith((".txt", ".xml")):
+            return digest
+        whole.update(os.fsencode(f"{path.name}\0{digest}\0"))
+    return whole.hexdigest()

@@ -1,0 +1,71 @@
+"""Query the stored tables of complete evaluations."""
+
+import datetime
+import os
+
+import polars as pl
+
+from detslice.problems import InputError, some
+from detslice.store.results import Results, scan_files
+from detslice.store.tables import FORMAT_VERSION, TABLES
+
+HISTORY_NIGHTS = 60  # in charts
+
+
+def evaluations(results: Results) -> pl.DataFrame:
+    """Every complete evaluation, oldest first."""
+    files = results.files("evaluations")
+    if not files:
+        return TABLES["evaluations"].stored_schema.to_frame()
+    rows = scan_files(files).collect()
+    if (rows["format_version"] > FORMAT_VERSION).any():
+        raise InputError(f"{results.root} holds results of a newer release. Upgrade detslice.")
+    return rows.sort("date", "requested_at", "evaluation")
+
+
+def current(results: Results) -> pl.DataFrame:
+    """The newest complete evaluation for each dataset, model and date, oldest date first."""
+    return evaluations(results).unique(["dataset", "model", "date"], keep="last", maintain_order=True)
+
+
+def scan(results: str | os.PathLike[str], table: str) -> pl.LazyFrame:
+    """One table's rows for the complete evaluations, the newest for each dataset, model and date."""
+    if table not in TABLES:
+        raise InputError(f"There is no table '{table}'. The tables are {', '.join(TABLES)}.")
+    store = Results(results)
+    if not store.root.is_dir():
+        raise InputError(f"{store.root} does not exist.")
+    wanted = set(current(store)["evaluation"])
+    # A comparison's file is named after its candidate, then its baseline.
+    files = [path for path in store.files(table) if path.stem.partition("+")[0] in wanted]
+    return scan_files(files) if files else TABLES[table].stored_schema.to_frame().lazy()
+
+
+def find(results: Results, name: str | None, dataset: str | None = None) -> str:
+    """The id for an evaluation id, a model's name (its latest), MODEL@DATE, or nothing (the latest of all)."""
+    every = evaluations(results)
+    if name in every["evaluation"]:
+        return str(name)
+    if every.is_empty():
+        raise InputError(f"{results.root} holds no complete evaluation. Name the folder with --results.")
+    rows = every if dataset is None else every.filter(dataset=dataset)
+    if name is not None:
+        dated = pl.format("{}@{}", "model", "date") == name
+        rows = rows.filter((pl.col("model") == name) | dated)
+        if rows["dataset"].n_unique() > 1:
+            raise InputError(f"'{name}' was evaluated on {some(rows['dataset'].unique().sort())}. Pass --dataset.")
+    if rows.is_empty():
+        raise InputError(
+            f"{results.root} has no evaluation of {some(filter(None, [name, dataset]))}. Give a model's name "
+            f"({some(every['model'].unique().sort(), 10)}), MODEL@DATE or an evaluation id."
+        )
+    return str(rows["evaluation"][-1])
+
+
+def history(
+    results: Results, table: str, dataset: str, model: str, until: datetime.date, evaluation: str
+) -> pl.LazyFrame:
+    """A model's rows for the nights before `until`, and those of `evaluation`, which may not be complete yet."""
+    earlier = current(results).filter(pl.col("date") < until, dataset=dataset, model=model)["evaluation"]
+    files = (results.file(table, name) for name in (*earlier.tail(HISTORY_NIGHTS), evaluation))
+    return scan_files([path for path in files if path.exists()])

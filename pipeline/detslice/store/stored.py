@@ -1,0 +1,58 @@
+"""Open a stored evaluation as a `Result`."""
+
+import json
+import os
+
+import polars as pl
+
+from detslice.outcomes import public
+from detslice.problems import InputError
+from detslice.result import Result
+from detslice.store.results import Results, metadata
+from detslice.store.scan import find
+from detslice.tensors import pick_device
+from detslice.validate.catalog import Catalog, Facts
+
+
+def describe_catalog(catalog: Catalog) -> str:
+    """What the `images` table carries in its metadata, so that the tables alone restore the catalog."""
+    return json.dumps(
+        {"classes": catalog.classes, "facts": catalog.facts.model_dump(mode="json", exclude_defaults=True)}
+    )
+
+
+def load_facts(described: str) -> tuple[list[str], Facts]:
+    saved = json.loads(described)
+    return saved["classes"], Facts.model_validate(saved["facts"])
+
+
+def load_catalog(results: Results, evaluation: str) -> Catalog:
+    classes, facts = load_facts(metadata(results.file("images", evaluation))[1])
+    images = results.scan("images", evaluation).drop("dataset", "model", "date", "evaluation").collect()
+    return public.catalog_from(images, classes, facts)
+
+
+def open_result(results: Results, evaluation: str, device: str = "cpu") -> Result:
+    def ready(table: str) -> pl.LazyFrame | None:
+        if results.file(table, evaluation).exists():
+            return results.scan(table, evaluation)
+        if table in ("targets", "predictions"):
+            raise InputError(
+                f"The table `{table}` of {evaluation} was pruned. Evaluate its inputs again, or materialize it "
+                "in the UI, to rebuild it."
+            )
+        return None
+
+    def objects(table: str) -> pl.LazyFrame:
+        rows = ready(table)
+        assert rows is not None
+        return rows
+
+    rows = public.Published(load_catalog(results, evaluation), objects, pick_device(device))
+    return Result(rows, ready, evaluation)
+
+
+def load(results: str | os.PathLike[str], name: str | None = None, *, dataset: str | None = None) -> Result:
+    """A stored evaluation, by its id, by a model's name (its latest), or as MODEL@DATE. Default: the latest."""
+    store = Results(results)
+    return open_result(store, find(store, name, dataset))

@@ -1,0 +1,73 @@
+import os
+import shutil
+import sys
+from typing import NamedTuple
+
+import pytest
+import torch
+
+from data.make_sample import make_sample
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _isolated(tmp_path_factory):
+    """Nothing of the developer's own set-up is read or written."""
+    torch.set_num_threads(1)  # the tests already run side by side
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("DAGSTER_", "AWS_", "DETSLICE_")) and name != "DETSLICE_REQUIRE_PROGRAMS":
+                patch.delenv(name)
+        for name in ("XDG_CACHE_HOME", "XDG_DATA_HOME"):
+            patch.setenv(name, str(tmp_path_factory.mktemp("home")))
+        patch.setenv("OMP_NUM_THREADS", "1")
+        yield
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Run `detslice ...` in this process, in an empty folder."""
+    from dagster_detslice.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["detslice", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return Outcome(ended.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def sample(tmp_path_factory):
+    """The synthetic sample, with three nights. The last one has the regression."""
+    folder = tmp_path_factory.mktemp("sample")
+    make_sample(folder, nights=3)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def program():
+    def find(*names):
+        path = next(filter(None, map(shutil.which, names)), None)
+        if path is None:
+            (pytest.fail if os.environ.get("DETSLICE_REQUIRE_PROGRAMS") else pytest.skip)(f"needs {names[0]}")
+        return path
+
+    return find
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    from playwright.sync_api import sync_playwright
+
+    path = program("chromium", "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])

@@ -1,0 +1,185 @@
+import functools
+import itertools
+
+import numpy as np
+import polars as pl
+import pytest
+import torch
+from polars.testing import assert_frame_equal
+
+import detslice
+from benchmarks.workloads import COCO, World
+from detslice.comparing.gates import check_gate
+from detslice.comparing.swaps import SwapTest
+from detslice.outcomes import rows
+from detslice.slice.keys import slice_name
+from tests.support.scenes import A, B, X, found, row, run, target
+
+WORLD = World(COCO._replace(classes=4, detections=40), 0.2)
+TWO = pl.col("category_id") == 2
+
+
+def evaluate(predictions, images=WORLD.images, **settings):
+    return detslice.evaluate(WORLD.targets, predictions, images=images, intervals=False, **settings)
+
+
+@functools.cache
+def baseline():
+    return evaluate(WORLD.predictions(0))
+
+
+@functools.cache
+def blind():
+    return evaluate(WORLD.predictions(1, blind_to=TWO & (pl.col("occlusion") == "heavy")))
+
+
+def leads(table, verdict="regressed"):
+    return [(slice_name(entry), entry["metric"]) for entry in table.filter("lead", verdict=verdict).to_dicts()]
+
+
+def changed(**columns):
+    return WORLD.predictions(1).with_columns(**{n: pl.when(TWO).then(v).otherwise(n) for n, v in columns.items()})
+
+
+def test_a_model_against_itself_has_no_verdict():
+    table = detslice.compare(baseline(), baseline())
+    assert set(table["verdict"]) == {"no_change", "too_few"}
+    assert table["delta"].abs().max() == 0
+
+
+def test_equally_good_models_seldom_alarm():
+    models = [evaluate(WORLD.predictions(model)) for model in range(9)]
+    assert sum("regressed" in detslice.compare(*pair)["verdict"] for pair in itertools.pairwise(models)) <= 1
+
+
+def test_lost_recall_is_one_finding_and_the_reverse_is_an_improvement():
+    table = detslice.compare(baseline(), blind())
+    assert [name for name, _ in leads(table)] == ["2, heavy occlusion"]
+    assert slice_name(table.row(0, named=True)) == "2, heavy occlusion"
+    assert leads(detslice.compare(blind(), baseline()), "improved") == leads(table)
+
+    key = {"class_name": "2", "occlusion": "heavy"}
+    for metric, score in (("recall", 0.0), ("recall_at_score", 0.5)):
+        entry = row(table, metric=metric, **key)
+        counted = [
+            row(side.slices, iou_threshold=0.5, score_threshold=score, **key)["recall"]
+            for side in (baseline(), blind())
+        ]
+        assert [entry["baseline"], entry["candidate"]] == pytest.approx(counted)
+        assert entry["delta_low"] < entry["delta"] < entry["delta_high"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "metrics"), [({"w": pl.col("w") * 1.2}, {"iou", "ap"}), ({"score": pl.col("score") * 0.7}, {"score"})]
+)
+def test_looser_boxes_and_sinking_scores(columns, metrics):
+    name, metric = leads(detslice.compare(baseline(), evaluate(changed(**columns))))[0]
+    assert (name, metric in metrics) == ("2", True)
+
+
+def test_two_causes_are_two_findings():
+    rng = np.random.default_rng(0)
+    clutter = WORLD.clutter(rng, rng.integers(1, WORLD.size, 200), np.full(200, 4), np.full(200, 0.9))
+    predictions = pl.concat([WORLD.predictions(1, blind_to=TWO & (pl.col("occlusion") == "heavy")), clutter])
+    table = detslice.compare(baseline(), evaluate(predictions))
+    assert {name for name, _ in leads(table)} == {"4", "2, heavy occlusion"}
+    assert row(table, class_name="4", metric="false_positives")["verdict"] == "regressed"
+
+
+def test_small_drops_are_not_reported_and_thin_slices_say_so():
+    table = detslice.compare(baseline(), blind(), min_drop=0.6)
+    assert "regressed" not in table["verdict"]
+    thin = table.filter(pl.col("targets") < 30, metric="recall")
+    assert set(thin["verdict"]) == {"too_few"}
+
+
+def test_the_lost_targets_are_listed():
+    lost = detslice.lost(baseline(), blind())
+    before, after = (side.targets["score"].fill_null(-1) for side in (baseline(), blind()))
+    gone = ((before >= 0) & (after < 0)) | ((before >= 0.5) & (after < 0.5))
+    assert sorted(lost["target"]) == gone.arg_true().to_list()
+    assert set(lost.filter(finding=1).select("class_name", "occlusion").rows()) == {("2", "heavy")}
+
+
+def test_comparing_class_by_class_changes_nothing(monkeypatch):
+    expected = detslice.compare(baseline(), blind())
+    monkeypatch.setattr(rows, "BLOCK_ROWS", 1)
+    assert_frame_equal(detslice.compare(baseline(), blind()), expected)
+
+
+def test_one_bad_video_is_not_many_bad_frames():
+    videos = WORLD.images.with_columns(group=pl.col("id") // 50)
+    worse = WORLD.predictions(0).filter(pl.col("image_id") // 50 != 3)
+    assert leads(detslice.compare(baseline(), evaluate(worse)))
+    table = detslice.compare(evaluate(WORLD.predictions(0), videos), evaluate(worse, videos))
+    assert (leads(table), table["unit"][0]) == ([], "group")
+
+
+def test_verdicts_are_at_the_deployed_thresholds():
+    pair = [evaluate(side, deployed={"2": 0.33}) for side in (WORLD.predictions(0), WORLD.predictions(1))]
+    entry = row(detslice.compare(*pair), class_name="2", metric="recall_at_score")
+    assert entry["candidate"] == pytest.approx(pair[1].by_class.filter(score_threshold=0.33)["recall"].item())
+
+
+def test_scores_on_different_scales_are_not_compared():
+    table = detslice.compare(baseline(), evaluate(WORLD.predictions(0).with_columns(pl.col("score") * 100)))
+    assert (set(table["metric"]), leads(table)) == ({"recall", "iou", "ap"}, [])
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        lambda: run([target(A), target(X)], []),
+        lambda: run([target(A)], []),
+        lambda: run([target(A), target(B)], [], [1, 2]),
+        lambda: run([target(A), target(B, occlusion=2)], []),
+        lambda: run([target(A), target(B)], [], iou=0.75),
+    ],
+)
+def test_different_labels_are_refused(other):
+    with pytest.raises(detslice.InputError, match="not of the same labels"):
+        detslice.compare(run([target(A), target(B)], [found(A)]), other())
+
+
+def test_flat_tables_whose_predictions_bring_their_own_images_and_classes():
+    extra = (
+        WORLD.predictions(0)
+        .head(40)
+        .with_columns(image_id=pl.int_range(-40, 0), category_id=pl.lit(0, pl.Int64), score=0.9)
+    )
+    table = detslice.compare(
+        evaluate(WORLD.predictions(0), None), evaluate(pl.concat([WORLD.predictions(0), extra]), None)
+    )
+    assert leads(table) == [("0", "false_positives")]
+
+
+def test_the_critical_value_against_every_possible_swap():
+    differences = torch.tensor(np.random.default_rng(0).normal(size=(30, 14)))
+    test = SwapTest(14, 0.05)
+    test.add(differences)
+    swaps = np.array(list(itertools.product([-1, 1], repeat=14)))
+    largest = np.abs(swaps @ differences.numpy().T / np.linalg.norm(differences, axis=1)).max(1)
+    assert (largest > test.critical_value()).mean() == pytest.approx(0.05, abs=0.012)
+
+
+@pytest.mark.parametrize(
+    ("gate", "value", "passed"),
+    [
+        ("c1, heavy occlusion: recall >= 0.4 at score 0.5", 0.5, True),
+        ("C1, occlusion=heavy, small: Recall>=0.6", 0.5, False),
+        ("heavy: recall >= 1 at score 0.333", 1, True),
+        ("weather=rain: precision >= 0.9 at IoU 0.75 and score 0.1", 1, True),
+        ("ap50 >= 0.7", 67 / 101, False),
+        ("large: recall >= 0.1", None, False),
+    ],
+)
+def test_gates(gate, value, passed):
+    targets = [target(A, occlusion=2), target(B, occlusion=2), target(X, occlusion=0)]
+    result = check_gate(run(targets, [found(A), found(B, 0.34)], [{"id": 1, "weather": "rain"}]), gate)
+    assert (result.value, result.passed) == (pytest.approx(value), passed)
+
+
+@pytest.mark.parametrize("gate", ["dog: recall >= 0.4", "recall > 0.4", "recall >= 40", "small, large: f1 >= 0.1"])
+def test_unreadable_gates_are_errors(gate):
+    with pytest.raises(detslice.InputError):
+        check_gate(run([target(A)], []), gate)

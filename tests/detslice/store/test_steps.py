@@ -1,0 +1,199 @@
+"""The steps on disk, without Dagster."""
+
+import datetime
+import errno
+import json
+import os
+import pathlib
+
+import polars as pl
+import pytest
+
+import detslice
+from detslice.nightly.prune import prunable, remove
+from detslice.outcomes import rows
+from detslice.read.formats import table as table_format
+from detslice.read.reading import Options
+from detslice.settings import Checks, Settings
+from detslice.steps import finish, inputs, shards, tables
+from detslice.steps.workspace import Workspace
+from detslice.store.request import Input, Request
+from detslice.store.results import Results
+from detslice.store.tables import TABLES
+from tests.support import kitti
+from tests.support.projects import assert_tables_equal_the_engines, stored
+from tests.support.scenes import A, B, found, labels, random_scene, save, target
+
+
+def request_for(folder, paths, day=1, model="m", settings=None, **more):
+    results = Results(folder / "results")
+    sides = {s: Input.at(p, Options(s), results) for s, p in zip(("targets", "predictions"), paths, strict=True)}
+    request = Request(
+        dataset="d",
+        model=model,
+        date=datetime.date(2026, 1, day),
+        settings=Settings.parse(settings or {}),
+        **sides,
+        **more,
+    )
+    request.save(results)
+    return Workspace(results, request.id)
+
+
+def evaluated(*arguments, **options):
+    space = request_for(*arguments, **options)
+    finish.complete(space)
+    return space
+
+
+@pytest.mark.parametrize(("seed", "count"), [(0, 1), (1, 2), (2, 3), (3, 50)])
+def test_shards_change_nothing(tmp_path, seed, count):
+    paths = save(tmp_path, *random_scene(seed))
+    space = evaluated(tmp_path, paths, shards=count)
+    assert_tables_equal_the_engines(space.results.root, space.id, detslice.evaluate(*paths))
+    assert space.id == request_for(tmp_path, paths, shards=7).id
+    assert not space.work.exists()
+
+
+def test_streaming_in_tiny_pieces_changes_nothing(tmp_path, monkeypatch):
+    for module, name in (
+        (table_format, "BATCH_ROWS"),
+        (shards, "MERGE_ROWS"),
+        (shards, "SHARD_BOXES"),
+        (rows, "BLOCK_ROWS"),
+    ):
+        monkeypatch.setattr(module, name, 60)
+    document, predictions = random_scene(4)
+    paths = save(tmp_path, document, [])[0], tmp_path / "p.parquet"
+    pl.DataFrame([{**entry, "bbox": [float(v) for v in entry["bbox"]]} for entry in predictions]).write_parquet(
+        paths[1]
+    )
+    space = evaluated(tmp_path, paths)
+    assert_tables_equal_the_engines(space.results.root, space.id, detslice.evaluate(document, predictions))
+
+
+def test_unlike_datasets_scan_together(tmp_path):
+    lines = [
+        kitti.line("Car", [0, 0, 50, 50]),
+        kitti.line("Van", [60, 0, 99, 50]),
+        kitti.line("DontCare", [0, 60, 9, 99]),
+    ]
+    folders = (
+        kitti.write_folder(tmp_path / "l", {"007": lines}),
+        kitti.write_folder(tmp_path / "p", {"007": [f"{lines[0]} 9"]}),
+    )
+    space = evaluated(tmp_path, folders, model="007")
+    assert_tables_equal_the_engines(space.results.root, space.id, detslice.evaluate(*folders))
+    for day, scene in enumerate([random_scene(0), (labels([]), []), (labels([target(A, pose="x")]), [found(A)])], 1):
+        evaluated(tmp_path, save(tmp_path, *scene), day, model="../a b/*")
+    for name, table in TABLES.items():
+        assert stored(tmp_path / "results", name).schema == table.stored_schema
+    assert set(stored(tmp_path / "results", "evaluations")["model"]) == {"007", "../a b/*"}
+
+
+def test_changed_inputs_make_a_new_evaluation_and_scan_gives_the_newest(tmp_path):
+    first = evaluated(tmp_path, save(tmp_path, labels([target(A)]), [found(B)]))
+    second = evaluated(tmp_path, save(tmp_path, labels([target(A)]), [found(A)]))
+    unfinished = request_for(tmp_path, save(tmp_path, labels([target(A)]), []))
+    tables.build(unfinished, "summary")
+    root = first.results.root
+    assert set(stored(root, "summary")["evaluation"]) == {first.id, second.id, unfinished.id}
+    assert set(detslice.scan(root, "summary").collect()["evaluation"]) == {second.id}
+    assert detslice.load(root, "m").id == detslice.load(root, "m@2026-01-01").id == second.id
+
+
+@pytest.mark.parametrize("when", ["before", "during"])
+def test_an_input_that_changes_mid_run_is_never_scored(tmp_path, monkeypatch, when):
+    paths = save(tmp_path, labels([target(A)]), [found(A)])
+    space, read = request_for(tmp_path, paths), inputs.read
+
+    def changing(path, options):
+        if options.side == "predictions":
+            paths[1].write_text(json.dumps([found(B)]))
+        return read(path, options)
+
+    if when == "before":
+        paths[1].write_text(json.dumps([found(B)]))
+    monkeypatch.setattr(inputs, "read", changing)
+    with pytest.raises(detslice.InputError, match="has changed"):
+        finish.complete(space)
+    assert not space.has("summary")
+    monkeypatch.undo()
+    paths[1].write_text(json.dumps([found(A)]))
+    finish.complete(space)
+    assert_tables_equal_the_engines(space.results.root, space.id, detslice.evaluate(*paths))
+
+
+def test_a_disk_that_fills_at_every_write_in_turn(tmp_path, monkeypatch):
+    earlier = evaluated(tmp_path, save(tmp_path, *random_scene(1, packed=False)))
+    before = {path: path.read_bytes() for path in earlier.results.root.glob("[a-z]*/*")}
+    paths = save(tmp_path, random_scene(1, packed=False)[0], random_scene(2, packed=False)[1])
+    space = request_for(tmp_path, paths, 2, shards=2, checks=Checks(baseline="previous"))
+    replace, failed = pathlib.Path.replace, set()
+
+    def fill(self, destination):
+        if destination not in failed and "_cache" not in destination.parts:
+            failed.add(destination)
+            os.truncate(self, self.stat().st_size // 2)
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return replace(self, destination)
+
+    monkeypatch.setattr(pathlib.Path, "replace", fill)
+    while not space.has("evaluations"):
+        assert detslice.scan(space.results.root, "slices").collect()["evaluation"].unique().to_list() == [earlier.id]
+        try:
+            finish.complete(Workspace(space.results, space.id))
+        except OSError:
+            assert all(pl.read_parquet(path).width for path in space.results.root.glob(f"*/{space.id}.parquet"))
+    assert len(failed) > 25
+    assert all(path.read_bytes() == content for path, content in before.items())
+    assert_tables_equal_the_engines(space.results.root, space.id, detslice.evaluate(*paths))
+
+
+def test_finished_shards_are_reused_and_missing_ones_are_made_up(tmp_path):
+    space = request_for(tmp_path, save(tmp_path, *random_scene(0, packed=False)), shards=3)
+    plan = shards.plan(space)
+    assert [image for images in plan for image in images] == list(range(8))
+    assert (shards.match_shard(space, plan[0]), shards.match_shard(space, plan[0])) == (True, False)
+    assert shards.gather(space) == 2
+
+
+def test_matching_refuses_input_that_did_not_pass_validation(tmp_path):
+    space = request_for(tmp_path, save(tmp_path, labels([target(A)]), [found([0, 0, -1, 1])]))
+    for step in (shards.plan, shards.gather, lambda space: shards.match_shard(space, range(1))):
+        with pytest.raises(detslice.InputError, match="negative_size"):
+            step(space)
+
+
+def test_unchanged_labels_are_parsed_once(tmp_path, monkeypatch):
+    sides, read = [], inputs.read
+    monkeypatch.setattr(inputs, "read", lambda path, options: sides.append(options.side) or read(path, options))
+    for day, box in enumerate((A, B), 1):
+        shards.plan(request_for(tmp_path, save(tmp_path, labels([target(A)]), [found(box)]), day))
+    assert sides == ["targets", "predictions", "predictions"]
+
+
+def test_the_grid_for_raw_scores_stays_from_night_to_night(tmp_path):
+    nights = [evaluated(tmp_path, save(tmp_path, labels([target(A)]), [found(A, s)]), n) for n, s in ((1, 9), (2, 11))]
+    assert [space.result.by_threshold["score_threshold"].to_list() for space in nights] == [
+        [n / 2 for n in range(20)]
+    ] * 2
+
+
+def test_pruning_keeps_the_history_and_what_it_removes_can_be_rebuilt(tmp_path):
+    paths = save(tmp_path, *random_scene(0, packed=False))
+    nights = [evaluated(tmp_path, paths, day) for day in (1, 2, 3)]
+    results, history = nights[0].results, stored(tmp_path / "results", "slices")
+    remove(prunable(results, 1, ["m@2026-01-02"]))
+    assert [space.has("predictions") for space in nights] == [False, True, True]
+    assert stored(results.root, "slices").equals(history)
+    with pytest.raises(detslice.InputError, match="was pruned"):
+        detslice.load(results.root, nights[0].id).table("targets")
+    for table in shards.OBJECT_TABLES:
+        tables.build(nights[0], table)
+    assert_tables_equal_the_engines(results.root, nights[0].id, detslice.evaluate(*paths))
+
+
+def test_a_partition_key_cannot_leave_the_results_folder(tmp_path):
+    with pytest.raises(detslice.InputError, match="not an evaluation id"):
+        Workspace(Results(tmp_path), "../../x-0123456789ab")

@@ -1,0 +1,111 @@
+"""Projects on disk, and the servers that some tests start on loopback."""
+
+import contextlib
+import http.server
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+
+import polars as pl
+from polars.testing import assert_frame_equal
+
+import detslice
+from detslice.steps.tables import EVERY_TABLE
+
+DETSLICE = [sys.executable, "-m", "dagster_detslice"]
+NIGHTS = ["2026-06-01", "2026-06-02", "2026-06-03"]
+CONFIG = """
+[nightly]
+quiet_seconds = 30
+poll_seconds = 2
+
+[datasets.street]
+targets = "labels.json"
+
+[[models]]
+name = "yolo"
+dataset = "street"
+predictions = "predictions/{date}.json"
+"""
+
+
+def make_project(folder, sample, nights=(), more=""):
+    (folder / "predictions").mkdir(parents=True, exist_ok=True)
+    (folder / "detslice.toml").write_text(CONFIG + more)
+    shutil.copy(sample / "labels.json", folder)
+    for night in nights:
+        land(folder, sample, night)
+    return folder / "detslice.toml"
+
+
+def land(folder, sample, night):
+    return shutil.copy(sample / "predictions" / f"{night}.json", folder / "predictions")
+
+
+def assert_tables_equal_the_engines(results, evaluation, expected):
+    for table in EVERY_TABLE:
+        stored = (
+            detslice.scan(results, table).filter(evaluation=evaluation).drop("dataset", "model", "date", "evaluation")
+        )
+        assert_frame_equal(stored.collect(), expected.table(table), check_exact=True)
+
+
+def stored(results, table):
+    return pl.scan_parquet(results / table).collect()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.1)
+    return value
+
+
+@contextlib.contextmanager
+def running(command, log, **options):
+    """A program in a process group of its own, which ends with the block."""
+    with log.open("ab") as output:
+        process = subprocess.Popen(command, stdout=output, stderr=output, start_new_session=True, **options)
+    try:
+        yield process
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+@contextlib.contextmanager
+def webhook(status=200):
+    """An address on loopback, and the list of the JSON bodies that it gets."""
+    received = []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(status)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/hook/s3cr3t-t0ken", received
+        server.shutdown()
