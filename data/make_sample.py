@@ -112,7 +112,7 @@ def detect(rng, labels, *, regressed):
     return predictions
 
 
-def make_sample(folder, images=300, nights=NIGHTS, seed=0):
+def make_sample(folder, images=300, nights=NIGHTS, seed=1):
     rng = np.random.default_rng(seed)
     labels = {
         "info": {"description": "Synthetic street scenes"},

@@ -37,8 +37,7 @@ def _launch(request: Request, results: Results, execution: Execution) -> None:
     with open_instance(results) as instance:
         runs.fail_dead_runs(instance, results)
         instance.add_dynamic_partitions(str(EVALUATIONS.name), [request.id])
-        tags = {runs.PARTITION_TAG: request.id, **runs.tags(request)}
-        with dg.execute_job(job, instance, run_config=_QUIET, tags=tags) as result:
+        with dg.execute_job(job, instance, run_config=_QUIET, tags=runs.tags(request)) as result:
             failures = result.get_step_failure_events()
             ending = [event.message or "" for event in result.all_events if event.is_run_failure]
             succeeded = result.success

@@ -34,7 +34,8 @@ def lock_owner(results: Results) -> str:
 
 
 def tags(request: Request) -> dict[str, str]:
-    return {f"detslice/{name}": str(getattr(request, name)) for name in ("dataset", "model", "date")}
+    named = {f"detslice/{name}": str(getattr(request, name)) for name in ("dataset", "model", "date")}
+    return {PARTITION_TAG: request.id, **named}
 
 
 def fail_dead_runs(instance: dg.DagsterInstance, results: Results) -> None:

@@ -40,8 +40,7 @@ def nightly(project: Project, results: Results) -> dg.ScheduleDefinition:
             context.log.warning(line)
         if problem := alerts.post(settings.webhook_variable, "the nightly schedule", found.problems):
             context.log.warning(problem)
-        requests = _run_requests(ready, results)
-        context.instance.add_dynamic_partitions(str(EVALUATIONS.name), [request.id for request in ready])
+        requests = _run_requests(ready, results, context.instance)
         return requests or dg.SkipReason(" ".join(status) or "Nothing is pending.")
 
     return tick
@@ -63,12 +62,11 @@ def new_predictions(project: Project, results: Results) -> dg.SensorDefinition:
         tried = set((context.cursor or "").split()) & {request.id for request in found.pending}
         fresh = [request for request in found.pending if request.id not in tried]
         ready = [request for request in fresh if is_finished(request, settings.quiet_seconds)]
-        requests = _run_requests(ready, results)
+        requests = _run_requests(ready, results, context.instance)
         waiting = [f"{request.predictions.path} is not written to the end." for request in fresh]
         reason = None if requests else " ".join([*found.problems, *waiting]) or "No new predictions."
         cursor = " ".join(sorted(tried | {request.id for request in ready}))
-        partitions = [EVALUATIONS.build_add_request([request.id for request in ready])] if ready else []
-        return dg.SensorResult(requests, reason, cursor or " ", dynamic_partitions_requests=partitions)
+        return dg.SensorResult(requests, reason, cursor or " ")
 
     return tick
 
@@ -82,9 +80,9 @@ def _survey(project: Project, results: Results, instance: dg.DagsterInstance) ->
     return found
 
 
-def _run_requests(requests: Sequence[Request], results: Results) -> list[dg.RunRequest]:
+def _run_requests(requests: Sequence[Request], results: Results, instance: dg.DagsterInstance) -> list[dg.RunRequest]:
+    """Partitions are added here, because only a sensor can return a request for them."""
     for request in requests:
         request.save(results)
-    return [
-        dg.RunRequest(run_key=request.id, partition_key=request.id, tags=runs.tags(request)) for request in requests
-    ]
+        instance.add_dynamic_partitions(str(EVALUATIONS.name), [request.id])
+    return [dg.RunRequest(request.id, partition_key=request.id, tags=runs.tags(request)) for request in requests]

@@ -103,12 +103,21 @@ _BUILDERS: dict[str, Callable[[Result], pl.DataFrame]] = {
 }
 
 
-def evaluate(targets: Any, predictions: Any, *, images: Any = None, device: str = "auto", **settings: Any) -> Result:
+def evaluate(
+    targets: Any,
+    predictions: Any,
+    *,
+    images: Any = None,
+    image_attributes: Any = None,
+    device: str = "auto",
+    **settings: Any,
+) -> Result:
     """Evaluate in memory. Nothing is written, and Dagster is not imported.
 
     Each side is a path, a polars or Arrow table, or a torchvision-style list with one dict per image.
-    `images` limits the image set: a list of ids, a table, a folder or a list file. Other keywords are
-    the settings in docs/settings.md. Raises `InputError` for anything that the caller can put right.
+    `images` limits the image set: a list of ids, a table, a folder or a list file. `image_attributes` is
+    a table that adds properties to the images. Other keywords are the settings in docs/settings.md.
+    Raises `InputError` for anything that the caller can put right.
     """
     chosen = Settings.parse(settings)
     protocols.require_known(chosen.protocol)
@@ -117,7 +126,8 @@ def evaluate(targets: Any, predictions: Any, *, images: Any = None, device: str 
     dataset = validate(
         read(targets, Options.of(chosen, "targets")),
         read(predictions, Options.of(chosen, "predictions")),
-        None if images is None else read_image_list(images),
+        read_image_list(images),
+        read_image_list(image_attributes),
         chosen,
         batches.append,
     )

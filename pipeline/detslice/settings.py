@@ -13,7 +13,14 @@ from detslice.problems import InputError
 # As numpy.linspace(0.5, 0.95, 10) gives them: the ninth is just under 0.9, and parity depends on it.
 COCO_IOUS = (*(0.5 + step * ((0.95 - 0.5) / 9) for step in range(9)), 0.95)
 
-Layout = Literal["xywh", "xyxy", "cxcywh", "xywh-normalized", "xyxy-normalized", "cxcywh-normalized"]
+Layout = Literal[
+    "xywh", "xyxy", "cxcywh",
+    "xywh-normalized", "xyxy-normalized", "cxcywh-normalized",  # shares of the image's width and height
+    "xywh-1based", "xyxy-1based",  # the first pixel is 1, and the last pixel is inside the box
+    "xyxy-inclusive",  # the first pixel is 0, and the last pixel is inside the box
+]  # fmt: skip
+Columns = list[str] | dict[str, str]  # the fields in order, or from our names to the file's
+Offset = Annotated[int, Field(ge=-(10**12), le=10**12)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 
@@ -87,11 +94,18 @@ class Settings(Strict):
     prediction_format: str | None = None
     target_boxes: Layout | None = None
     prediction_boxes: Layout | None = None
+    target_columns: Columns | None = None
+    prediction_columns: Columns | None = None
+    target_classes: list[str] | None = None
+    prediction_classes: list[str] | None = None
+    split: str | None = None
+    difficult: Literal["ignore", "count"] = "ignore"
     # Joining
+    prediction_offset: Offset | dict[str, Offset] = 0
+    sparse_predictions: bool = False
     join: Literal["id", "name"] | None = None
     classes: Annotated[list[str], Field(min_length=1)] | None = None
     class_ids: Literal["same", "+1", "-1", "80-to-91", "91-to-80"] | None = None
-    prediction_classes: list[str] | None = None
     class_map: dict[str, str] = {}
     on_invalid: Literal["fail", "drop"] = "fail"
     # Counting

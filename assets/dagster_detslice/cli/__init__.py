@@ -7,14 +7,24 @@ from typing import Annotated
 
 import typer
 
-from dagster_detslice.cli import compare, evaluate, project, serve
+from dagster_detslice.cli import compare, evaluate, pictures, project, serve
 from dagster_detslice.cli.terminal import complain
 from detslice.problems import InputError, RunError
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown"
 )
-for command in (evaluate.evaluate, evaluate.check, compare.compare, project.init, project.run, project.prune, serve.ui):
+for command in (
+    evaluate.evaluate,
+    evaluate.check,
+    compare.compare,
+    pictures.report,
+    pictures.show,
+    project.init,
+    project.run,
+    project.prune,
+    serve.ui,
+):
     app.command()(command)
 
 

@@ -31,12 +31,10 @@ def compare(
         from detslice.settings import Checks
         from detslice.steps import verdict as verdicts
         from detslice.steps.workspace import Workspace
-        from detslice.store.scan import find
 
         wanted = {"min_drop": min_drop, "false_alarms": false_alarms, "score": score, "gates": floors}
-        checks, store = Checks.parse(o.given(wanted), "options"), o.results_folder(results)
-        space = Workspace(store, find(store, candidate, dataset))
-        earlier = verdicts.baseline_of(space, baseline) if baseline == "previous" else find(store, baseline, dataset)
+        checks, space = Checks.parse(o.given(wanted), "options"), o.stored_evaluation(results, candidate, dataset)
+        store, earlier = space.results, verdicts.named_baseline(space, baseline)
         gates = verdicts.gate_results(space, checks.gates)
         if problem := next(filter(None, (gate.problem for gate in gates)), None):
             raise InputError(problem)

@@ -24,14 +24,19 @@ def evaluate(
     image_folder: Annotated[Text, option("Where the image files are, for pictures.", "DIR")] = None,
     as_json: o.AsJson = False,
     images: o.Images = None,
+    image_attributes: o.ImageAttributes = None,
+    split: o.Split = None,
     classes: o.Classes = None,
     on_invalid: o.OnInvalid = None,
     target_format: o.TargetFormat = None,
     prediction_format: o.PredictionFormat = None,
     target_boxes: o.TargetBoxes = None,
     prediction_boxes: o.PredictionBoxes = None,
+    target_columns: o.Columns = None,
+    prediction_columns: o.Columns = None,
     join: o.Join = None,
     class_ids: o.ClassIds = None,
+    target_classes: o.ClassNames = None,
     prediction_classes: o.ClassNames = None,
     class_map: o.ClassMap = None,
     protocol: Annotated[
@@ -71,6 +76,7 @@ def evaluate(
             "targets": Input.at(targets, Options.of(settings, "targets"), store),
             "predictions": Input.at(predictions, Options.of(settings, "predictions"), store),
             "images": images and Input.at(images, None, store),
+            "image_attributes": image_attributes and Input.at(image_attributes, None, store),
         }
         names = {
             "dataset": dataset or stem(locate(targets).absolute()),
@@ -106,14 +112,19 @@ def check(
     targets: Targets,
     predictions: Annotated[Text, typer.Argument(metavar="[PREDICTIONS]", help="The model's output.")] = None,
     images: o.Images = None,
+    image_attributes: o.ImageAttributes = None,
+    split: o.Split = None,
     classes: o.Classes = None,
     on_invalid: o.OnInvalid = None,
     target_format: o.TargetFormat = None,
     prediction_format: o.PredictionFormat = None,
     target_boxes: o.TargetBoxes = None,
     prediction_boxes: o.PredictionBoxes = None,
+    target_columns: o.Columns = None,
+    prediction_columns: o.Columns = None,
     join: o.Join = None,
     class_ids: o.ClassIds = None,
+    target_classes: o.ClassNames = None,
     prediction_classes: o.ClassNames = None,
     class_map: o.ClassMap = None,
     more: o.More = None,
@@ -122,7 +133,9 @@ def check(
     with showing_progress():
         from detslice.validate.describe import describe_inputs
 
-        sections, refusal = describe_inputs(targets, predictions, images, o.settings_from(context.params))
+        sections, refusal = describe_inputs(
+            targets, predictions, images, image_attributes, o.settings_from(context.params)
+        )
     for position, (title, lines) in enumerate(sections.items()):
         heading(title) if position else say(title, "bold")
         for line in lines:

@@ -9,6 +9,7 @@ from detslice.problems import InputError
 
 if TYPE_CHECKING:
     from detslice.settings import Settings
+    from detslice.steps.workspace import Workspace
     from detslice.store.results import Results
 
 REGRESSION = 3  # the exit status
@@ -26,6 +27,9 @@ ConfigFile = Annotated[Text, option("Default: $DETSLICE_CONFIG, or ./detslice.to
 OfDataset = Annotated[Text, option("Needed only if the model ran on several datasets.", "NAME")]
 AsJson = Annotated[bool, option("Print JSON.", None, None, "--json")]
 Images = Annotated[Text, option("Only these images: a list, a folder, a table or COCO labels.", "PATH", READING)]
+ImageAttributes = Annotated[Text, option("A table of the images' properties, to slice by.", "TABLE", READING)]
+Split = Annotated[Text, option("The split of a YOLO data.yaml. Default: val.", "NAME", READING)]
+Columns = Annotated[Text, option("The fields in order, or pairs such as image=frame,score=p.", "A,B", READING)]
 Classes = Annotated[Text, option("Only these classes.", "A,B", READING)]
 OnInvalid = Annotated[Text, option("fail (default) stops on invalid rows; drop sets them aside.", "WHAT", READING)]
 TargetFormat = Annotated[Text, option("Default: recognised from the files.", "NAME", READING)]
@@ -59,15 +63,31 @@ def results_folder(path: str | None) -> "Results":
     return Results(path or Project.load_if_any().results)
 
 
+def stored_evaluation(
+    results: str | None, name: str | None, dataset: str | None, image_folder: str | None = None
+) -> "Workspace":
+    from detslice.read.files import locate
+    from detslice.steps.workspace import Workspace
+    from detslice.store.scan import find
+
+    store = results_folder(results)
+    space = Workspace(store, find(store, name, dataset))
+    if image_folder:
+        if not locate(image_folder).is_dir():
+            raise InputError(f"--image-folder {image_folder} is not a folder.")
+        space.request = space.request.model_copy(update={"image_folder": image_folder})
+    return space
+
+
 def settings_from(parameters: dict[str, Any]) -> "Settings":
     """Every parameter that has a setting's name is that setting."""
-    from detslice.read.files import locate, read_text
+    from detslice.read.files import locate, read_names
     from detslice.settings import Settings
 
     values = given({name: value for name, value in parameters.items() if name in Settings.model_fields})
     for name, text in values.items():
         if name.endswith("_classes") and "," not in text and locate(text).exists():
-            values[name] = [line.strip() for line in read_text(locate(text)).splitlines() if line.strip()]
+            values[name] = read_names(locate(text))
         elif name.endswith(("classes", "_columns")) and "=" not in text:
             values[name] = [part.strip() for part in text.split(",")]
         elif name.endswith("_columns") or name in ("class_map", "deployed"):

@@ -59,7 +59,7 @@ def show_evaluation(space: Workspace) -> None:
 
     heading("Worst slices")
     for row in result.weak_slices.head(MOST_LISTED).iter_rows(named=True):
-        say(f"  {row['rank']}. {words.weakness(row)}")
+        say(f"  {row['rank']}. {slice_name(row)}: {words.weakness(row)}")
     if result.weak_slices.is_empty():
         say("  None stands out from the slices around it.")
     if notes := finish.notes(space):
@@ -118,6 +118,8 @@ def show_verdict(verdict: Verdict, gates: list[GateResult], *, most: int = MOST_
 
 def show_whereabouts(space: Workspace) -> None:
     root = short(space.results.root)
+    if (report := space.results.report(space.id)).exists():
+        heading(f"The report is {short(report)}")
     heading(f"Tables are in {root}/. To query them:")
     say("  import polars as pl")
     say(f"  rows = pl.scan_parquet({root + '/slice_ap'!r}).filter(evaluation={space.id!r})")

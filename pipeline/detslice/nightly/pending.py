@@ -72,7 +72,10 @@ def _pending(
 ) -> list[Request]:
     config, dataset, settings = project.config, project.config.datasets[model.dataset], project.settings(model)
     targets = Input.at(project.path(dataset.targets), Options.of(settings, "targets"), results)
-    images = Input.at(project.path(dataset.images), None, results) if dataset.images else None
+    images, attributes = (
+        Input.at(project.path(path), None, results) if path else None
+        for path in (dataset.images, dataset.image_attributes)
+    )
     digests = {evaluation[-12:] for evaluation in complete}
     requests = []
     for path, date in _nights(project.path(model.predictions), problems):
@@ -89,6 +92,7 @@ def _pending(
             targets=targets,
             predictions=predictions,
             images=images,
+            image_attributes=attributes,
             settings=settings,
             shards=config.execution.shards,
             device=config.execution.device,

@@ -42,6 +42,7 @@ class Execution(Strict):
 class Dataset(Settings):
     targets: str
     images: str | None = None
+    image_attributes: str | None = None
     image_folder: str | None = None
 
 

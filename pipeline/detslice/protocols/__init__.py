@@ -6,11 +6,20 @@ import polars as pl
 
 from detslice.outcomes.rows import Rows
 from detslice.problems import InputError
-from detslice.protocols import coco
+from detslice.protocols import coco, kitti, lvis, pedestrians, voc
 from detslice.protocols.figures import Figures
 from detslice.slice.keys import ALL
 
-PROTOCOLS: dict[str, Callable[[Rows], Figures]] = {"coco": coco.figures}
+PROTOCOLS: dict[str, Callable[[Rows], Figures]] = {
+    "coco": coco.figures,
+    "voc07": voc.eleven_points,
+    "voc12": voc.exact_area,
+    "kitti": kitti.figures,
+    "citypersons": pedestrians.citypersons,
+    "kaist": pedestrians.kaist,
+    "lvis": lvis.figures,
+    "openimages": voc.exact_area,  # with group-of boxes as ignore regions, this is its V2 metric
+}
 
 
 def require_known(protocol: str | None) -> None:

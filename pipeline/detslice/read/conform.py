@@ -1,5 +1,7 @@
 """Bring a reader's loose columns to the declared schemas."""
 
+from collections.abc import Sequence
+
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -7,12 +9,13 @@ import pyarrow.compute as pc
 from detslice.match.boxes import IGNORE_REGION, IGNORED_OBJECT, TARGET
 from detslice.problems import InputError, some
 from detslice.read import occlusion
+from detslice.read.files import Location, stem
 from detslice.read.reading import CLASSES, IMAGES, KEY, PREDICTIONS, PROPERTY, TARGETS, Options
 from detslice.read.records import BOX
 from detslice.settings import Layout
 
 _REGION_FLAGS = ("iscrowd", "ignore")
-_NOT_PROPERTIES = {*BOX, *TARGETS.names, *_REGION_FLAGS, "difficult", "occluded", "score"}
+_NOT_PROPERTIES = {*BOX, *TARGETS.names, *_REGION_FLAGS, "difficult", "ignored_object", "occluded", "score"}
 
 
 def as_text(values: pl.Series) -> pl.Series:
@@ -25,14 +28,28 @@ def as_text(values: pl.Series) -> pl.Series:
 
 def as_number(values: pl.Series) -> pl.Series:
     """Float64, with null for whatever is not a number."""
-    if values.dtype == pl.String:
-        values = values.str.strip_chars()
-    elif not values.dtype.is_numeric():
+    if values.dtype != pl.String and not values.dtype.is_numeric():
         return pl.repeat(None, len(values), dtype=pl.Float64, eager=True).alias(values.name)
-    return values.cast(pl.Float64, strict=False)
+    numbers = values.cast(pl.Float64, strict=False)
+    if numbers.null_count() == values.null_count():
+        return numbers
+    return _with_decimal_points(values.str.strip_chars()).cast(pl.Float64, strict=False)
 
 
-def _key(values: pl.Series) -> pa.Array:
+def _with_decimal_points(text: pl.Series) -> pl.Series:
+    """A column's commas are decimal ones or group thousands. Where nothing in it says which, stop."""
+    commas = text.filter(text.str.contains(r"^-?[\d.]*,[\d.,]+([eE][-+]?\d+)?$"))
+    if commas.is_empty():
+        return text
+    if not commas.str.contains(r"^-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$").all():
+        grouped = text.str.contains(r"^-?\d{1,3}(\.\d{3})+,\d+$")
+        return text.str.replace_all(".", "", literal=True).zip_with(grouped, text).str.replace(",", ".", literal=True)
+    if text.str.contains(".", literal=True).any():
+        return text.str.replace_all(",", "", literal=True)
+    raise InputError(f"'{commas[0]}' could have a decimal comma or a thousands separator. Write numbers with a point.")
+
+
+def key(values: pl.Series) -> pa.Array:
     if values.dtype not in (pl.Int64, pl.Int32):  # these are encoded first, as that is faster
         values = as_text(values)
     return pc.dictionary_encode(values.rechunk().to_arrow()).cast(KEY)
@@ -47,33 +64,46 @@ def boxes(frame: pl.DataFrame, source: str, options: Options, usual: Layout, fir
     """A TARGETS or PREDICTIONS table.
 
     `frame` has `image`, `label` and the four BOX columns in the format's `usual` layout. It may have
-    `file`, `row`, `score`, `area`, `iscrowd`, `ignore`, `difficult`, `occlusion`, `occluded`, `visibility`
-    and `truncation`. Any other column of targets is a property.
+    `file`, `row`, `score`, `area`, `iscrowd`, `ignore`, `difficult`, `ignored_object`, `occlusion`, `occluded`,
+    `visibility` and `truncation`. Any other column of targets is a property.
     """
     x, y, w, h = (as_number(frame[name]) for name in BOX)
     layout = options.layout(usual)
+    if layout.endswith("-1based"):
+        x, y = x - 1, y - 1
     if layout.startswith("xyxy"):
         w, h = w - x, h - y
     elif layout.startswith("cxcywh"):
         x, y = x - w / 2, y - h / 2
+    if layout.endswith("-inclusive"):
+        w, h = w + 1, h + 1
+    if options.offset:
+        frame = frame.with_columns(image=_shifted(frame["image"], options.offset, source))
     size = len(frame)
     one_file = pa.DictionaryArray.from_arrays(pa.repeat(pa.scalar(0, pa.int32()), size), [source])
     common = [
-        _key(frame["file"]) if "file" in frame else one_file,
+        key(frame["file"]) if "file" in frame else one_file,
         frame.get_column("row", default=pl.int_range(first_row, first_row + size, eager=True)).to_arrow(),
-        _key(frame["image"]),
-        _key(frame["label"]),
+        key(frame["image"]),
+        key(frame["label"]),
         *(values.to_arrow() for values in (x, y, w, h)),
     ]
     if options.side == "predictions":
         return pa.table([*common, as_number(frame["score"]).to_arrow()], schema=PREDICTIONS)
-    table = pa.table([*common, *_target_columns(frame, source)], schema=TARGETS)
+    table = pa.table([*common, *_target_columns(frame, source, options)], schema=TARGETS)
     for name, values in _properties(frame, _NOT_PROPERTIES).items():
         table = table.append_column(name, values)
     return table
 
 
-def _target_columns(frame: pl.DataFrame, source: str) -> list[pa.Array]:
+def _shifted(image: pl.Series, offset: int | dict[str, int], source: str) -> pl.Series:
+    numbers = as_text(image).cast(pl.Int64, strict=False)
+    if not isinstance(offset, int) or numbers.null_count() > image.null_count():
+        raise InputError(f"{source}: an offset needs numbered images, or a video format for an offset by sequence.")
+    return numbers + offset
+
+
+def _target_columns(frame: pl.DataFrame, source: str, options: Options) -> list[pa.Array]:
     blank = pl.repeat(None, len(frame), dtype=pl.Float64, eager=True)
     frame = frame.with_columns(
         as_number(frame.get_column(name, default=blank)).alias(name) for name in ("area", "visibility", "truncation")
@@ -82,7 +112,8 @@ def _target_columns(frame: pl.DataFrame, source: str) -> list[pa.Array]:
     def marked(*names: str) -> pl.Expr:
         return pl.any_horizontal(False, *(occlusion.flag(frame[n], source) for n in names if n in frame))
 
-    kind = pl.when(marked(*_REGION_FLAGS)).then(IGNORE_REGION).when(marked("difficult")).then(IGNORED_OBJECT)
+    absorbing = marked("ignored_object", *(() if options.count_difficult else ("difficult",)))
+    kind = pl.when(marked(*_REGION_FLAGS)).then(IGNORE_REGION).when(absorbing).then(IGNORED_OBJECT)
     frame = frame.with_columns(kind=kind.otherwise(TARGET).cast(pl.Int8), occlusion=occlusion.occlusion(frame, source))
     return [frame[name].to_arrow() for name in ("area", "kind", "occlusion", "visibility", "truncation")]
 
@@ -106,6 +137,14 @@ def classes(ids: pl.Series, names: pl.Series, source: str) -> pa.Table:
     """A CLASSES table. A class without a name goes by its id."""
     ids = _distinct_ids(ids, source, "class")
     return pl.DataFrame({"id": ids, "name": as_text(names).fill_null(ids)}).to_arrow().cast(CLASSES)
+
+
+def indexed_classes(names: Sequence[str], source: str, first: int = 0) -> pa.Table | None:
+    return classes(pl.int_range(first, first + len(names), eager=True), pl.Series(names), source) if names else None
+
+
+def images_named_after(files: Sequence[Location], source: str) -> pa.Table:
+    return images(pl.DataFrame({"id": [stem(path) for path in files]}, {"id": pl.String}), source)
 
 
 def _distinct_ids(values: pl.Series, source: str, what: str) -> pl.Series:

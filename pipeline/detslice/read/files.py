@@ -4,8 +4,11 @@ import gc
 import gzip
 import os
 import zlib
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import Element, ParseError, fromstring
 
 import pydantic_core
 from upath import UPath
@@ -13,6 +16,7 @@ from upath import UPath
 from detslice.problems import InputError
 
 MAX_BYTES = 2 << 30  # of one text file, unpacked. Larger inputs belong in Parquet, which is streamed.
+_PIECE = 1 << 16
 Location = Path | UPath
 
 
@@ -40,27 +44,51 @@ def stem(path: Location) -> str:
 
 def files_in(folder: Location, *endings: str) -> list[Location]:
     """The folder's files with those endings, by name, without hidden ones such as macOS's `._x`."""
-    found = [path for path in folder.iterdir() if suffix(path) in endings and not path.name.startswith(".")]
-    return sorted(found, key=lambda path: path.name)
+    names = os.listdir(folder) if isinstance(folder, Path) else [path.name for path in folder.iterdir()]
+    wanted = (*endings, *(f"{ending}.gz" for ending in endings))
+    return [folder / name for name in sorted(names) if name.lower().endswith(wanted) and not name.startswith(".")]
 
 
-def read_text(path: Location) -> str:
+def read_bytes(path: Location) -> bytes:
     try:
         with path.open("rb") as file:
             if path.name.lower().endswith(".gz"):
-                data = gzip.GzipFile(fileobj=file).read(MAX_BYTES + 1)
+                data = b"".join(
+                    islice(iter(partial(gzip.GzipFile(fileobj=file).read, _PIECE), b""), MAX_BYTES // _PIECE + 1)
+                )
                 size = len(data)
             else:
                 size = file.seek(0, os.SEEK_END)
                 file.seek(0)
                 data = file.read() if size <= MAX_BYTES else b""
-        if size > MAX_BYTES:
-            raise InputError(f"{path} is over the limit of {MAX_BYTES >> 30} GiB. Save it as Parquet.")
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+    if size > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES >> 30} GiB. Save it as Parquet.")
+    return data
+
+
+def read_text(path: Location) -> str:
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
+
+
+def read_names(path: Location) -> list[str]:
+    """The lines that are not blank."""
+    return [name for line in read_text(path).splitlines() if (name := line.strip())]
+
+
+def read_xml(path: Location) -> Element:
+    data = read_bytes(path).lstrip()
+    # Without the zero bytes, UTF-16 spells the word as every other encoding that XML's parser reads does.
+    if b"<!ENTITY" in data.replace(b"\0", b""):
+        raise InputError(f"{path} declares XML entities, which are never expanded. Labels need none.")
+    try:
+        return fromstring(data)
+    except (ParseError, LookupError, ValueError) as error:
+        raise InputError(f"{path} is not valid XML: {error}. Is it cut short?") from None
 
 
 def read_json(path: Location) -> Any:

@@ -1,4 +1,4 @@
-"""The image set that `--images` names: a list, a folder of images, a table, or COCO labels."""
+"""Images that the user names apart from the labels: a list, a folder of images, a table, or COCO labels."""
 
 import os
 from collections.abc import Sequence
@@ -6,45 +6,60 @@ from typing import Any
 
 import polars as pl
 import pyarrow as pa
-from PIL import ExifTags, Image
 
 from detslice import progress
 from detslice.problems import InputError, some
-from detslice.read import conform, names
-from detslice.read.files import Location, files_in, locate, read_text, stem
-from detslice.read.formats import coco, table
-from detslice.read.records import column
+from detslice.read import arrow_files, conform, delimited, names, records
+from detslice.read.files import Location, files_in, locate, read_names, stem
+from detslice.read.formats import coco, jsonl
+from detslice.read.pictures import IMAGE_SUFFIXES, image_size
 from detslice.read.source import Source
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif")
+_ID_NAMES = (*names.IMAGE_FIELDS["id"], *names.IMAGE_FIELDS["file_name"])
 
 
-def read_image_list(given: Any) -> pa.Table:
+def read_image_list(given: Any) -> pa.Table | None:
     """An IMAGES table."""
+    if given is None:
+        return None
     if isinstance(given, pl.DataFrame | pl.LazyFrame | pa.Table):
-        frame = given.collect() if isinstance(given, pl.LazyFrame) else pl.DataFrame(given)
-        return _from_table(frame, "images")
+        return _from_table(given.collect() if isinstance(given, pl.LazyFrame) else pl.DataFrame(given), "images")
     if not isinstance(given, str | os.PathLike):
         return _from_ids(list(given), "images")
     source = Source(locate(given))
-    if not source.path.exists():
+    path, name = source.path, str(source)
+    if not path.exists():
         raise InputError(f"{source} does not exist.")
-    if source.path.is_dir():
-        return _from_folder(source.path)
-    if source.suffix in table.SUFFIXES:
-        return _from_table(pl.concat(table.frames(source.path)), str(source))
-    if isinstance(source.json, dict) and "images" in source.json:
-        return coco.read_images(source.json, str(source))
-    if source.json is not None:
-        raise InputError(f"{source} has no 'images'. Give a list of images, one a line, a folder or a table.")
-    entries = [line.strip() for line in read_text(source.path).splitlines()]
-    return _from_ids([entry for entry in entries if entry], str(source))
+    if path.is_dir():
+        return _from_folder(path)
+    if source.suffix in arrow_files.SUFFIXES:
+        return _from_table(pl.concat(arrow_files.frames([path])), name)
+    if source.suffix in delimited.SUFFIXES:
+        rows = delimited.read_csv(path, lambda cells: names.find(cells, *_ID_NAMES) is not None, "id or file_name")
+        return _from_table(rows, name)
+    if source.suffix in jsonl.SUFFIXES:
+        return _from_json(list(jsonl.read_lines(path).values()), path)
+    return _from_json(source.json, path) if source.suffix == ".json" else _from_ids(read_names(path), name)
+
+
+def image_list_files(path: Location) -> list[Location]:
+    return files_in(path, *IMAGE_SUFFIXES) if path.is_dir() else [path]
+
+
+def _from_json(document: Any, path: Location) -> pa.Table:
+    if isinstance(document, dict) and "images" in document:
+        return coco.read_images(document, str(path))
+    if isinstance(document, dict):  # from each image to its attributes, or to one that is named after the file
+        document = [{**(v if isinstance(v, dict) else {stem(path): v}), "id": key} for key, v in document.items()]
+    if isinstance(document, list) and not any(isinstance(entry, dict) for entry in document):
+        return _from_ids(document, str(path))
+    return _from_table(records.columns(records.objects(document, str(path), "the images"), str(path)), str(path))
 
 
 def _from_ids(ids: Sequence[Any], source: str) -> pa.Table:
     if not ids:
         raise InputError(f"{source} names no images.")
-    return conform.images(column("id", list(ids)).unique(maintain_order=True).to_frame(), source)
+    return conform.images(records.column("id", list(ids)).unique(maintain_order=True).to_frame(), source)
 
 
 def _from_table(frame: pl.DataFrame, source: str) -> pa.Table:
@@ -54,28 +69,9 @@ def _from_table(frame: pl.DataFrame, source: str) -> pa.Table:
     return conform.images(known if "id" in known else known.with_columns(id="file_name"), source)
 
 
-def images_in(folder: Location) -> list[Location]:
-    return files_in(folder, *IMAGE_SUFFIXES)
-
-
 def _from_folder(folder: Location) -> pa.Table:
-    files = images_in(folder)
+    files = image_list_files(folder)
     if not files:
         raise InputError(f"{folder} holds no images ({', '.join(IMAGE_SUFFIXES)}).")
     rows = [(stem(p), p.name, *image_size(p)) for p in progress.counted(files, "Reading image sizes")]
     return conform.images(pl.DataFrame(rows, ["id", "file_name", "width", "height"], orient="row"), str(folder))
-
-
-def image_size(path: Location) -> tuple[int, int]:
-    """Width and height as the image is shown, which is what labels refer to."""
-    try:
-        with path.open("rb") as file, Image.open(file) as image:
-            # Asking a PNG for its EXIF would decode it.
-            turned = image.format != "PNG" and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-            return (image.height, image.width) if turned else image.size
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"Cannot read the size of {path}: {error}") from None
-
-
-def image_list_files(path: Location) -> list[Location]:
-    return images_in(path) if path.is_dir() else [path]

@@ -5,26 +5,80 @@ from collections.abc import Sequence
 import polars as pl
 
 from detslice import progress
+from detslice.problems import InputError
 from detslice.read.files import Location, read_text, stem
+from detslice.read.records import BOX
+
+WORDS = pl.col("words")
+COUNT = WORDS.list.len().cast(pl.Int64)
 
 
-def lines_of(files: Sequence[Location]) -> pl.DataFrame:
-    """One row per line that is not blank: `file`, `stem`, `row` (from 1) and `text`."""
+def words_of(files: Sequence[Location]) -> pl.DataFrame:
+    """One row per line that is not blank or a `#` comment: `file`, `stem`, `row` (from 1) and `words`."""
     whole = {
         "file": [str(path) for path in files],
         "stem": [stem(path) for path in files],
         "text": [read_text(path) for path in progress.counted(files, "Reading files")],
     }
-    return (
-        pl.DataFrame(whole, schema=dict.fromkeys(whole, pl.String))
-        .with_columns(pl.col("text").str.replace_all(r"\r\n?", "\n").str.split("\n"))
-        .with_columns(row=pl.int_ranges(1, pl.col("text").list.len() + 1))
+    return split_lines(pl.DataFrame(whole, schema=dict.fromkeys(whole, pl.String)))
+
+
+def split_lines(texts: pl.DataFrame) -> pl.DataFrame:
+    text = pl.col("text")
+    lines = (
+        texts.lazy()
+        .with_columns(text.str.replace_all(r"\r\n?", "\n").str.split("\n"))
+        .with_columns(row=pl.int_ranges(1, text.list.len() + 1))
         .explode("text", "row")
-        .with_columns(pl.col("text").str.strip_chars())
-        .filter(pl.col("text") != "")
+        .with_columns(text.str.strip_chars(" \t,;\u00a0\ufeff\x1a"))
+        .filter(text != "", ~text.str.starts_with("#"))
+        .collect()
     )
+    if not lines["text"].str.contains_any([",", ";"]).any():
+        return lines.with_columns(words=text.str.extract_all(r"\S+")).drop("text")
+    # A comma separates, unless something else already does. Then it is a decimal comma.
+    spaced = text.str.replace_all(r",\s+", " ").str.extract_all(r"\S+")
+    separated = text.str.replace_all(r"\s*([,;])\s*", "$1")
+    semicolons = pl.when(text.str.contains(";", literal=True)).then(separated.str.split(";"))
+    words = semicolons.when(spaced.list.len() >= 5).then(spaced).otherwise(separated.str.split(","))
+    return lines.with_columns(words=words).drop("text")
 
 
-def fields(text: pl.Expr) -> pl.Expr:
-    """The words of a line, as a list."""
-    return text.str.extract_all(r"\S+")
+def word(position: int | pl.Expr) -> pl.Expr:
+    return WORDS.list.get(position, null_on_oob=True)
+
+
+def box_at(position: int | pl.Expr) -> list[pl.Expr]:
+    """Four words as the BOX columns."""
+    return [word(position + offset).alias(name) for offset, name in enumerate(BOX)]
+
+
+def number(text: pl.Expr) -> pl.Expr:
+    return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+
+
+def whole(text: pl.Expr) -> pl.Expr:
+    """'6.0' as '6'."""
+    return text.str.replace(r"^(-?\d+)[.,]0*$", "${1}")
+
+
+def without_titles(rows: pl.DataFrame) -> pl.DataFrame:
+    """Drop the lines above a file's first box that are words, not numbers: a title, or a header."""
+    first = rows.filter(pl.col("row") <= 10).with_columns(
+        numbers=WORDS.list.eval(number(pl.element()).is_not_null()).list.sum()
+    )
+    wordy = (pl.col("numbers") < 3) & (2 * pl.col("numbers") < COUNT)
+    titles = first.filter((~wordy).cum_sum().over("file") == 0, (~wordy).any().over("file"))
+    return rows.join(titles, on=["file", "row"], how="anti", maintain_order="left") if len(titles) else rows
+
+
+def boxes_in(files: Sequence[Location]) -> pl.DataFrame:
+    return without_titles(words_of(files))
+
+
+def require(rows: pl.DataFrame, condition: pl.Expr, expected: str) -> None:
+    """Refuse the first line that does not meet the condition."""
+    wrong = rows.filter(~condition.fill_null(False))
+    if len(wrong):
+        file, row, words = wrong.select("file", "row", "words").row(0)
+        raise InputError(f"{file}, line {row}: {' '.join(words)!r:.100} has {len(words)} fields. Expected {expected}.")

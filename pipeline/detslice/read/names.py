@@ -12,7 +12,7 @@ Synonyms = Mapping[str, tuple[str, ...]]
 _CLASS_IDS, _CLASS_NAMES = ("category_id", "class_id"), ("class_name", "category_name")
 # The first that a table has is used. Letter case, spaces, `_` and `-` do not matter.
 BOX_FIELDS: Synonyms = {
-    "image": ("image_id", "image", "file_name", "image_name", "image_path", "img", "file"),
+    "image": ("image_id", "image", "file_name", "image_name", "image_path", "img", "file", "path", "frame"),
     "label": (*_CLASS_NAMES, *_CLASS_IDS, "label", "class", "category", "label_name", "name"),
     "score": ("score", "confidence", "conf"),
     "area": ("area",),
@@ -40,7 +40,16 @@ BOX_COLUMNS: tuple[tuple[tuple[str, ...], Layout], ...] = (
     (("x", "y", "w", "h"), "xywh"),
     (("x", "y", "width", "height"), "xywh"),
     (("left", "top", "width", "height"), "xywh"),
+    (("xtl", "ytl", "xbr", "ybr"), "xyxy"),
+    (("left", "top", "w", "h"), "xywh"),
+    (("xmin", "ymin", "w", "h"), "xywh"),
+    (("xmin", "ymin", "width", "height"), "xywh"),
+    (("bbox_x", "bbox_y", "bbox_width", "bbox_height"), "xywh"),
+    (("bbox_x", "bbox_y", "bbox_w", "bbox_h"), "xywh"),
     (("cx", "cy", "w", "h"), "cxcywh"),
+    (("cx", "cy", "width", "height"), "cxcywh"),
+    (("x_center", "y_center", "w", "h"), "cxcywh"),
+    (("x_center", "y_center", "width", "height"), "cxcywh"),
 )
 
 
@@ -54,9 +63,17 @@ def find(columns: list[str], *wanted: str) -> str | None:
     return next((spelled[plain(name)] for name in wanted if plain(name) in spelled), None)
 
 
+def found(columns: list[str], fields: Synonyms) -> dict[str, str]:
+    return {field: name for field, names in fields.items() if (name := find(columns, *names))}
+
+
+def synonyms(name: str) -> tuple[str, ...]:
+    return next((names for field, names in BOX_FIELDS.items() if find([field, *names], name)), (name,))
+
+
 def standardize(frame: pl.DataFrame, fields: Synonyms) -> pl.DataFrame:
     """Rename the columns that `fields` knows, and drop their unused synonyms, which are not properties."""
-    chosen = {field: name for field, names in fields.items() if (name := find(frame.columns, *names))}
+    chosen = found(frame.columns, fields)
     known = {plain(name) for field, names in fields.items() for name in (field, *names)} | {"row"}
     others = [frame[name] for name in frame.columns if plain(name) not in known]
     return pl.DataFrame([*(frame[name].alias(field) for field, name in chosen.items()), *others])

@@ -26,7 +26,7 @@ def _translate(values: pl.Series, meanings: dict[str, int | None], source: str, 
     if strange := [word for word in words if word not in meanings]:
         raise InputError(f"{source}: '{values.name}' holds {some(strange)}. Expected {expected}.")
     if distinct.is_empty():
-        return pl.repeat(None, len(values), dtype=pl.Int8, eager=True)
+        return pl.repeat(None, len(values), dtype=pl.Int8, eager=True).alias(values.name)
     codes = pl.Series([meanings[word] for word in words], dtype=pl.Int8)
     return values.replace_strict(distinct, codes, default=None)
 

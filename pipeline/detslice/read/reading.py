@@ -1,12 +1,12 @@
 """What every reader returns: Arrow tables with declared schemas, in the file's own ids and units."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import pyarrow as pa
 
-from detslice.settings import Layout, Settings
+from detslice.settings import Columns, Layout, Settings
 
 Side = Literal["targets", "predictions"]
 
@@ -14,6 +14,7 @@ Side = Literal["targets", "predictions"]
 KEY = pa.dictionary(pa.int32(), pa.string())
 # A column beyond the declared ones is a property of the image or target, and its name starts with this.
 PROPERTY = "@"
+NO_CLASS = "object"  # the label of boxes in a table without a class column
 OCCLUSIONS = ("none", "partial", "heavy", "occluded", "unknown")
 
 _BOX = [
@@ -43,6 +44,8 @@ IMAGES = pa.schema(
         ("group", pa.string()),  # the video that a frame is from
     ]
 )
+# LVIS's images also have these lists of class ids.
+CLASS_LISTS = ("absent_classes", "incomplete_classes")
 CLASSES = pa.schema([("id", pa.string()), ("name", pa.string())])
 
 
@@ -53,12 +56,19 @@ class Options:
     side: Side
     format: str | None = None
     boxes: Layout | None = None
+    columns: Columns | None = None
+    class_names: list[str] | None = None
+    split: str | None = None
+    count_difficult: bool = False
+    offset: int | dict[str, int] = 0  # added to image numbers; for video, to frame numbers, by sequence
 
     @classmethod
     def of(cls, settings: Settings, side: Side) -> "Options":
+        own = (getattr(settings, f"{side[:-1]}_{name}") for name in ("format", "boxes", "columns", "classes"))
+        options = cls(side, *own)
         if side == "targets":
-            return cls(side, settings.target_format, settings.target_boxes)
-        return cls(side, settings.prediction_format, settings.prediction_boxes)
+            return replace(options, split=settings.split, count_difficult=settings.difficult == "count")
+        return replace(options, offset=settings.prediction_offset)
 
     def layout(self, usual: Layout) -> Layout:
         return self.boxes or usual
@@ -84,6 +94,8 @@ class Reading:
     protocol: str = "coco"  # the default for these labels
     every_class: list[str] = field(default_factory=list)  # labels whose boxes are regions for all classes
     lookalikes: dict[str, list[str]] = field(default_factory=dict)  # class: classes that it ignores
+    aliases: dict[str, str] = field(default_factory=dict)  # older names of classes, where the newer is in use
+    frequencies: dict[str, str] = field(default_factory=dict)  # LVIS's r, c or f, by class id
     notes: list[str] = field(default_factory=list)
 
     @property

@@ -1,11 +1,19 @@
 """A file or folder, with the looks at it that recognising and reading share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from typing import Any
+from xml.etree.ElementTree import Element
 
-from detslice.read.files import Location, files_in, read_json, read_text, suffix
+import polars as pl
+
+from detslice.read import lines
+from detslice.read.files import Location, files_in, read_json, read_text, read_xml, suffix
+
+# Text files that lie among label files and are not labels.
+_NOT_LABELS = ("classes.txt", "labels.txt", "readme", "license", "train.txt", "val.txt", "valid.txt", "test.txt")
+SAMPLE_LINES = 60
 
 
 @dataclass
@@ -26,11 +34,37 @@ class Source:
         return read_json(self.path) if self.suffix == ".json" else None
 
     @cached_property
+    def xml(self) -> Element | None:
+        return read_xml(self.path) if self.suffix == ".xml" else None
+
+    def files(self, *endings: str) -> list[Location]:
+        """A folder's files with those endings, or the file itself if it has one."""
+        return files_in(self.path, *endings) if self.path.is_dir() else [self.path] * (self.suffix in endings)
+
+    @cached_property
     def text_files(self) -> list[Location]:
-        return files_in(self.path, ".txt") if self.path.is_dir() else []
+        found = self.files(".txt")
+        return found if self.suffix else [path for path in found if not path.name.lower().startswith(_NOT_LABELS)]
 
     @cached_property
     def first_lines(self) -> list[list[str]]:
-        """The words of the first lines in a folder of text files."""
-        lines = (line.split() for path in self.text_files for line in read_text(path).splitlines())
-        return list(islice(filter(None, lines), 50))
+        """The words of the first lines of the text files."""
+        texts: list[tuple[str, str]] = []
+        for path in self.text_files:
+            if text := "\n".join(read_text(path)[:1_000_000].splitlines()[:SAMPLE_LINES]).strip():
+                texts.append((str(path), text))
+            if len(texts) >= 10:
+                break
+        rows = lines.split_lines(pl.DataFrame(texts, {"file": pl.String, "text": pl.String}, orient="row"))
+        return lines.without_titles(rows)["words"].to_list()
+
+    def mostly(self, fits: Callable[[list[str]], bool]) -> bool:
+        """Whether at least half of the first lines fit. A damaged line is then reported by the format's reader."""
+        return 2 * sum(map(fits, self.first_lines)) >= len(self.first_lines) > 0
+
+
+def is_number(word: str, low: float = -float("inf"), high: float = float("inf")) -> bool:
+    try:
+        return not (value := float(word.replace(",", "."))) < low and not value > high
+    except ValueError:
+        return False

@@ -16,6 +16,14 @@ METRIC_NAMES = {
     "false_positives": "false positives per image",
     "ap": "AP",
 }
+ERROR_MEANINGS = {
+    "classification": "right place, wrong class",
+    "localization": "right class, loose box",
+    "both": "wrong class and loose",
+    "duplicate": "target already found",
+    "background": "no target near",
+    "missed": "no prediction near",
+}
 NOT_COVERED = (
     "The test covers the luck of the test images. It does not cover training-seed noise: "
     "a rerun of the same recipe is a different model, and can really be worse."
@@ -24,6 +32,14 @@ NOT_COVERED = (
 
 def number(value: float | None, digits: int = 3) -> str:
     return "-" if value is None else f"{value:.{digits}f}"
+
+
+def interval(low: float | None, high: float | None) -> str:
+    return "" if low is None else f"({low:.2f} to {high:.2f})"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def findings(comparisons: pl.DataFrame, verdict: str) -> list[dict[str, Any]]:
@@ -84,6 +100,14 @@ def method(comparisons: pl.DataFrame) -> str:
 
 def weakness(row: Mapping[str, Any]) -> str:
     return (
-        f"{slice_name(row)}: recall {number(row['recall'], 2)} on {count(row['targets'], 'target')}, "
+        f"recall {number(row['recall'], 2)} on {count(row['targets'], 'target')}, "
         f"against {number(row['enclosing_recall'], 2)} around it"
     )
+
+
+def thresholds(table: pl.DataFrame) -> list[list[str]]:
+    """Per class: its name, then each goal's threshold with the recall that it leaves."""
+    cells: dict[str, list[str]] = {}
+    for name, score, recall in table.select("class_name", "score_threshold", "recall").rows():
+        cells.setdefault(name, [name]).append("-" if score is None else f"{score:.6g} ({recall:.2f})")
+    return list(cells.values())

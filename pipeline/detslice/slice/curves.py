@@ -30,3 +30,9 @@ def average_precision(curve: Tensor, false_ahead: Tensor, targets: Tensor) -> Te
     ap = torch.zeros(len(targets), dtype=torch.float64, device=curve.device)
     ap[present] = envelope(compact, false_ahead, targets[present]).mean(1)
     return ap.masked_fill_(targets == 0, torch.nan)
+
+
+def false_ahead(label: Tensor, false: Tensor, hits: Tensor) -> Tensor:
+    """For predictions in rank order, how many `false` ones of its class come before each of the `hits`."""
+    before = offsets(false)
+    return before[hits] - before[torch.searchsorted(label, label[hits])]

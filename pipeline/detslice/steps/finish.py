@@ -16,7 +16,7 @@ from detslice.store.tables import FORMAT_VERSION
 
 def is_whole(space: Workspace) -> bool:
     """Complete, with nothing pruned or lost since."""
-    return space.has(*tables.EVERY_TABLE, *PAIR_TABLES, "evaluations")
+    return space.has(*tables.EVERY_TABLE, *PAIR_TABLES, "evaluations") and space.results.report(space.id).exists()
 
 
 def notes(space: Workspace) -> list[str]:

@@ -5,10 +5,8 @@ import json
 from importlib.metadata import version
 
 import polars as pl
-import torch
 
 from detslice import progress, tensors
-from detslice.match.segments import totals
 from detslice.outcomes import public
 from detslice.problems import InputError
 from detslice.read import read
@@ -60,34 +58,28 @@ def validate_inputs(space: Workspace) -> None:
     if (valid / "done.json").exists() and space.has("images", "rejected"):
         return
     labels, predictions = (read_side(space, side)[0] for side in ("targets", "predictions"))
-    images = None
-    if request.images:
-        images = read_image_list(request.images.path)
-        request.images.require_unchanged(None, space.results)
+    lists = (request.images, request.image_attributes)
+    images, attributes = (read_image_list(given and given.path) for given in lists)
+    for given in filter(None, lists):
+        given.require_unchanged(None, space.results)
 
     progress.log.info("Validating")
-    per_image: list[torch.Tensor] = [torch.zeros(0, dtype=torch.int64)]
     batches = 0
 
     def keep(rows: pl.DataFrame) -> None:
         nonlocal batches
-        counts = totals(tensors.tensor(rows["image"]), len(per_image[0]))
-        counts[: len(per_image[0])] += per_image[0]
-        per_image[0] = counts
         ordered = rows if rows["image"].is_sorted() else rows.sort("image", maintain_order=True)
         space.write_work(valid / f"predictions-{batches}.parquet", ordered)
         batches += 1
 
-    dataset = validate(labels, predictions, images, request.settings, keep)
+    dataset = validate(labels, predictions, images, attributes, request.settings, keep)
     space.publish("rejected", [dataset.rejected])
     if refusal := dataset.refusal():
         raise InvalidRowsError(f"{refusal}\nAll of them are in {space.results.file('rejected', space.id)}")
     catalog = _with_steady_grid(space, dataset.catalog)
     space.publish("images", [public.images_table(catalog)], describe_catalog(catalog))
     space.write_work(valid / "targets.parquet", dataset.targets)
-    boxes = totals(tensors.tensor(dataset.targets["image"]), len(catalog.images))
-    boxes[: len(per_image[0])] += per_image[0]
-    space.write_work(valid / "boxes-per-image.parquet", tensors.frame(boxes=boxes))
+    space.write_work(valid / "boxes-per-image.parquet", tensors.frame(boxes=dataset.boxes_per_image))
     space.results.write_text(valid / "done.json", json.dumps(batches), space.id)
 
 

@@ -96,6 +96,14 @@ def gate_results(space: Workspace, gates: list[str]) -> list[GateResult]:
     return results
 
 
+def named_baseline(space: Workspace, name: str) -> str:
+    """On the command line, a model's name means its latest evaluation, of this dataset if it has one."""
+    if name == "previous":
+        return baseline_of(space, name)
+    same_dataset = name.partition("@")[0] in current(space.results).filter(dataset=space.request.dataset)["model"]
+    return find(space.results, name, space.request.dataset if same_dataset else None)
+
+
 def baseline_of(space: Workspace, name: str) -> str:
     request = space.request
     if "@" in name or name in space.results.complete():

@@ -54,5 +54,10 @@ def _digest(files: list[Location]) -> str:
             digest = hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
         if len(files) == 1 and not path.name.lower().endswith((".txt", ".xml")):
             return digest
-        whole.update(os.fsencode(f"{path.name}\0{digest}\0"))
+        whole.update(os.fsencode(f"{_name(path)}\0{digest}\0"))
     return whole.hexdigest()
+
+
+def _name(path: Location) -> str:
+    """MOT's files are all called gt.txt or det.txt, and take their meaning from the sequence's folder."""
+    return f"{path.parent.parent.name}/{path.name}" if path.name in ("gt.txt", "det.txt") else path.name

@@ -54,6 +54,7 @@ class Request(Strict):
     targets: Input
     predictions: Input
     images: Input | None = None
+    image_attributes: Input | None = None
     settings: Settings = Settings()
     # These do not.
     shards: Annotated[int, Field(ge=1)] | None = None
@@ -65,7 +66,10 @@ class Request(Strict):
 
     @property
     def id(self) -> str:
-        inputs = [given and given.fingerprint for given in (self.targets, self.predictions, self.images)]
+        inputs = [
+            given and given.fingerprint
+            for given in (self.targets, self.predictions, self.images, self.image_attributes)
+        ]
         # Without defaults, so that a setting added in a later release leaves old ids as they are.
         settings = self.settings.model_dump(mode="json", exclude_defaults=True)
         identity = json.dumps([self.dataset, self.model, inputs, settings, RULES_VERSION], sort_keys=True)

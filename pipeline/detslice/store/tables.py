@@ -297,6 +297,8 @@ TABLES = {
             "height": (FLOAT, "In pixels, if known."),
             "group": (TEXT, "The video that it is a frame of."),
             "attributes": (ATTRIBUTES, "Its sliced properties."),
+            "absent_classes": (pl.List(TEXT), "LVIS only: classes verified not to be in it."),
+            "incomplete_classes": (pl.List(TEXT), "LVIS only: classes of which not every object is labelled."),
         },
     ),
     "rejected": Table(
@@ -305,7 +307,7 @@ TABLES = {
             "side": (TEXT, "`targets` or `predictions`."),
             "file": (TEXT, "The file that holds it."),
             "row": (INT, "Where in the file."),
-            "row_name": (TEXT, "What `row` counts: a `line` from 1, or an `index`, `row` or `box` from 0."),
+            "row_name": (TEXT, "What `row` counts: a `line` from 1; anything else, such as an `index`, from 0."),
             "rule": (TEXT, "The first rule that it fails."),
             "image_id": (TEXT, "As the file has it."),
             "label": (TEXT, "As the file has it."),

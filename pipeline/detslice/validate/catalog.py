@@ -24,6 +24,7 @@ class Facts(BaseModel):
     rejected: int
     score_thresholds: list[float]
     unit_scores: bool  # all scores lie within 0..1
+    frequencies: dict[str, str] = {}  # LVIS's r, c or f, by class
     notes: list[str]
 
 

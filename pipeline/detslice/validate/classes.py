@@ -7,10 +7,10 @@ import polars as pl
 
 from detslice.match.boxes import EVERY_CLASS
 from detslice.problems import InputError, some
-from detslice.read.reading import Reading
+from detslice.read.reading import NO_CLASS, Reading
 from detslice.settings import Settings
 from detslice.validate.keys import LEFT_OUT, natural_order
-from detslice.validate.numbering import Votes, find_numbering, renumbered
+from detslice.validate.numbering import Votes, check_order, find_numbering, renumbered
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,10 @@ class ClassJoin:
     predictions: pl.DataFrame
     lookalikes: pl.DataFrame  # key of a target's label, its name, and the code of a class that ignores it
     notes: list[str]
+
+    def named(self) -> dict[str, str]:
+        """The evaluated class for each of the labels' ids."""
+        return {key: self.names[code] for key, code in self.targets.rows() if code >= 0}
 
 
 def join_classes(
@@ -47,7 +51,13 @@ def join_classes(
         numbering = find_numbering(labels, predictions, set(declared), used[1], votes, notes, by_stem=by_stem)
     prediction_names = {key: _name(key, own, numbering, target_names, settings) for key in used[1]}
 
-    rename = _renamer(settings, [*declared.values(), *prediction_names.values()])
+    if used[1] == [NO_CLASS] and NO_CLASS not in target_names:  # predictions without classes, for labels with one
+        labelled = {target_names[key] for key in used[0] if key in target_names}
+        prediction_names[NO_CLASS] = labelled.pop() if len(labelled) == 1 else NO_CLASS
+
+    in_use = [*declared.values(), *prediction_names.values()]
+    aliases = {old: new for old, new in (labels.aliases | predictions.aliases).items() if new in in_use}
+    rename = _renamer(settings, in_use, aliases)
     names = list(dict.fromkeys(filter(None, map(rename, declared.values()))))
     spelled = _speller(names)
     predicted = {key: spelled(rename(name)) for key, name in prediction_names.items()}
@@ -58,11 +68,17 @@ def join_classes(
         extra = pl.Series(list(set(predicted.values()) - {*names, ""}), dtype=pl.String)
         names += extra[natural_order(extra)].to_list()
 
+    if not (settings.class_ids or settings.class_map):
+        check_order(
+            [(predicted.get(ours), rename(target_names.get(theirs, theirs))) for ours, theirs in votes], predictions
+        )
+
     kept = _selected(names, declared, settings)
     code = {name: index for index, name in enumerate(kept)}
     code |= {name: LEFT_OUT for name in ("", *names) if name not in code}
     otherwise = LEFT_OUT if settings.classes else None
-    of_targets = {k: code[rename(target_names[k])] if k in target_names else otherwise for k in used[0]}
+    of_targets: dict[str, int | None] = dict.fromkeys(used[0], otherwise)
+    of_targets |= {key: code[rename(name)] for key, name in target_names.items()}
     return ClassJoin(
         # A class may not share the name that slices use for all classes together.
         ["all (class)" if name == "all" else name for name in kept],
@@ -81,8 +97,6 @@ def _declared(reading: Reading) -> dict[str, str]:
 
 def _prediction_names(predictions: Reading, declared: dict[str, str], settings: Settings) -> dict[str, str] | None:
     """The predictions' own names for their ids, unless it is the ids that must join."""
-    if settings.prediction_classes:
-        return {str(index): name for index, name in enumerate(settings.prediction_classes)}
     own = _declared(predictions)
     nameless = all(key == name and key.isdecimal() for key, name in declared.items())
     if settings.class_ids or all(key == name for key, name in own.items()) or (declared and nameless):
@@ -103,11 +117,12 @@ def _name(
     return f"{key} (no such id)" if ours is None else names.get(ours, ours)
 
 
-def _renamer(settings: Settings, known: list[str]) -> Callable[[str], str]:
+def _renamer(settings: Settings, known: list[str], aliases: dict[str, str]) -> Callable[[str], str]:
     """The class map. An empty name drops the class."""
     mapping = {source.casefold(): name for source, name in settings.class_map.items()}
     if mapping and not set(mapping) & {name.casefold() for name in known}:
         raise InputError(f"The class map names {some(settings.class_map)}, but the classes are {some(known, 20)}.")
+    mapping = aliases | mapping
     return lambda name: mapping.get(name.casefold(), name)
 
 

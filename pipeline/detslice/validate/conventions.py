@@ -38,7 +38,7 @@ def _reread(rows: pl.DataFrame, layout: str, other: str) -> pl.DataFrame:
 
 
 def _wrong_layout(reading: Reading, options: Options, other: str, evidence: str) -> InputError:
-    layout, _, unit = reading.layout.partition("-")
+    layout, unit = reading.layout.partition("-")[0], "normalized" * reading.normalized
     flag = options.flag("boxes")
     return InputError(
         f"{reading.source}: the boxes look like {_LAYOUTS[other]} ({other}), but were read as "
@@ -80,7 +80,7 @@ def check_layout(rows: pl.DataFrame, reading: Reading, options: Options) -> None
         inverted = rows.select(((W < 0) | (H < 0)).sum()).item()
         if inverted >= max(MIN_BOXES, 0.3 * len(rows)):
             raise _wrong_layout(reading, options, "xywh", f"{inverted / len(rows):.0%} end before they start.")
-    elif reading.layout == "xywh" and rows.select(((W >= X) & (H >= Y)).all()).item():
+    elif reading.layout in ("xywh", "xywh-1based") and rows.select(((W >= X) & (H >= Y)).all()).item():
         outside = rows.select(((X + W > 1.05 * WIDTH) | (Y + H > 1.05 * HEIGHT)).sum()).item()
         fit = rows.select(((W <= 1.05 * WIDTH) & (H <= 1.05 * HEIGHT)).all()).item()
         if fit and outside >= max(3, 0.2 * len(rows)):
@@ -90,6 +90,18 @@ def check_layout(rows: pl.DataFrame, reading: Reading, options: Options) -> None
         if rows.select(pl.struct(X, Y, W, H).filter((W < 1.5 * X) & (H < 1.5 * Y)).n_unique()).item() >= 30:
             evidence = "No box's third and fourth numbers are below its first and second."
             raise _wrong_layout(reading, options, "xyxy", evidence)
+
+
+def check_split(targets: torch.Tensor, predictions: torch.Tensor, labels: Reading, detections: Reading) -> None:
+    """Refuse predictions that are plentiful on some images and absent on most others. Both count per image."""
+    counts = predictions[targets > 0]
+    empty = int((counts == 0).sum())
+    if max(100, 0.45 * len(counts)) <= empty < len(counts) and counts[counts > 0].median() >= 5:
+        raise InputError(
+            f"{detections.source} has nothing for {empty:,} of the {len(counts):,} images that have targets in "
+            f"{labels.source}, and many boxes for each of the rest. Is it for one split? Name that split's images "
+            "with --images. If the model really found nothing there, pass --set sparse_predictions=true."
+        )
 
 
 def nearest(predictions: pl.DataFrame, targets: pl.DataFrame) -> tuple[torch.Tensor, torch.Tensor]:
@@ -136,6 +148,14 @@ def check_fit(
                 f"{readings[1].source}: the predictions look as if they are for resized images ({name}). Scaled "
                 f"back, the confident ones' mean IoU would be {better:.2f}, not {fit:.2f}. Write them in the "
                 f"original images' pixels, or pass {options[1].flag('boxes')} {readings[1].layout} if they are."
+            )
+    for step in () if options[1].offset else (-1, 1):
+        if (better := float(nearest(confident.with_columns(pl.col("image") + step), targets)[0].mean())) > best:
+            best = better
+            refusal = InputError(
+                f"{readings[1].source}: the images seem to be numbered from another start than the labels'. One image "
+                f"over, the confident predictions' mean IoU would be {better:.2f}, not {fit:.2f}. "
+                f"Pass --set prediction_offset={step}."
             )
     if refusal:
         raise refusal

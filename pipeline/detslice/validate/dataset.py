@@ -11,11 +11,11 @@ from detslice import tensors
 from detslice.match.boxes import TARGET
 from detslice.match.segments import totals
 from detslice.problems import InputError, count, some
-from detslice.read.reading import Reading
+from detslice.read.reading import CLASS_LISTS, Reading
 from detslice.settings import Settings
-from detslice.validate import attributes, rules, sample
+from detslice.validate import attributes, conventions, rules, sample
 from detslice.validate.catalog import Catalog, Facts, score_grid
-from detslice.validate.classes import join_classes
+from detslice.validate.classes import ClassJoin, join_classes
 from detslice.validate.coding import Coder, code_targets, oddities, with_size
 from detslice.validate.images import join_images
 from detslice.validate.keys import coded, used_keys
@@ -27,6 +27,7 @@ class Dataset:
     targets: pl.DataFrame
     rejected: pl.DataFrame
     hints: list[str]
+    boxes_per_image: torch.Tensor
 
     def refusal(self) -> str | None:
         """Why the evaluation must not go on, if there is a reason."""
@@ -38,7 +39,8 @@ class Dataset:
 class _Tally:
     """What is counted while predictions stream by."""
 
-    def __init__(self, classes: int) -> None:
+    def __init__(self, classes: int, images: int) -> None:
+        self.per_image = torch.zeros(images, dtype=torch.int64)
         self.per_class = torch.zeros(classes, dtype=torch.int64)
         self.read = self.flat = self.outside = 0
         self.extremes: list[float] = []
@@ -48,6 +50,7 @@ class _Tally:
         if rows.is_empty():
             return
         self.per_class += totals(tensors.tensor(rows["label"]), len(self.per_class))
+        self.per_image += totals(tensors.tensor(rows["image"]), len(images))
         flat, outside = oddities(rows, images)
         self.flat, self.outside = self.flat + flat, self.outside + outside
         score = rows["score"]
@@ -59,13 +62,14 @@ def validate(
     labels: Reading,
     predictions: Reading,
     images: pa.Table | None,
+    image_attributes: pa.Table | None,
     settings: Settings,
     keep: Callable[[pl.DataFrame], object],
 ) -> Dataset:
     """Valid predictions go to `keep` batch by batch, so they need never be in memory together."""
     label_rows = pa.concat_tables(labels.batches()).unify_dictionaries()
     (label_images, label_classes), (used_images, used_classes) = map(used_keys, ([label_rows], predictions.batches()))
-    joined = join_images(labels, predictions, (label_images, used_images), images, settings.join)
+    joined = join_images(labels, predictions, (label_images, used_images), images, image_attributes, settings.join)
     if joined.images.is_empty():
         raise InputError(f"{labels.source} holds no images and no boxes.")
     coders = (
@@ -81,9 +85,10 @@ def validate(
     targets, rejected = code_targets(coders[0], label_rows, classes.targets, classes.lookalikes)
     targets = with_size(targets, joined.images, settings.sizes, pixels=found.pixels)
     image_rows, targets = attributes.sliceable(joined.images, targets, settings.attributes)
+    image_rows = _with_class_lists(image_rows, classes)
     targets = targets.with_columns(target=pl.int_range(pl.len()))
 
-    tally, set_aside = _Tally(len(classes.names)), [rejected]
+    tally, set_aside = _Tally(len(classes.names), len(image_rows)), [rejected]
     for batch in predictions.batches():
         rows = (
             coders[1]
@@ -101,6 +106,9 @@ def validate(
         set_aside.append(rejected)
 
     rejected = pl.concat(set_aside)
+    targets_per_image = totals(tensors.tensor(targets.filter(kind=TARGET)["image"]), len(image_rows))
+    if images is None and rejected.is_empty() and not settings.sparse_predictions:
+        conventions.check_split(targets_per_image, tally.per_image, labels, predictions)
     lowest, highest = float(min(tally.extremes, default=0)), float(max(tally.extremes, default=0))
     notes = [*labels.notes, *predictions.notes, *classes.notes]
     notes += ["Joined the predictions to the labels by file name or stem."] * joined.by_name
@@ -116,10 +124,24 @@ def validate(
         predictions=tally.per_class.tolist(),
         rejected=len(rejected),
         score_thresholds=settings.score_thresholds or score_grid(lowest, highest),
+        frequencies={
+            name: labels.frequencies[key] for key, name in classes.named().items() if key in labels.frequencies
+        },
         unit_scores=lowest >= 0 and highest <= 1,
         notes=notes + _notes(tally, oddities(targets, image_rows), len(rejected)),
     )
-    return Dataset(Catalog(image_rows, classes.names, facts), targets, rejected, classes.notes)
+    return Dataset(
+        Catalog(image_rows, classes.names, facts), targets, rejected, classes.notes, targets_per_image + tally.per_image
+    )
+
+
+def _with_class_lists(images: pl.DataFrame, classes: ClassJoin) -> pl.DataFrame:
+    """The lists by class name, or null where the format has none."""
+    named = pl.element().replace_strict(classes.named(), default=None, return_dtype=pl.String).drop_nulls()
+    return images.with_columns(
+        pl.col(name).list.eval(named) if name in images else pl.lit(None, pl.List(pl.String)).alias(name)
+        for name in CLASS_LISTS
+    )
 
 
 def _notes(tally: _Tally, of_targets: tuple[int, int], rejected: int) -> list[str]:

@@ -13,14 +13,16 @@ from detslice.validate.dataset import validate
 
 
 def describe_inputs(
-    targets: str, predictions: str | None, images: str | None, settings: Settings
+    targets: str, predictions: str | None, images: str | None, attributes: str | None, settings: Settings
 ) -> tuple[dict[str, list[str]], str | None]:
     """Lines under headings, and the reason why an evaluation would be refused, if any."""
     labels = read(targets, Options.of(settings, "targets"))
     detections = read(predictions or [], Options.of(settings, "predictions"))
     sections = {"Targets": _as_read(labels)} | ({"Predictions": _as_read(detections)} if predictions else {})
     try:
-        dataset = validate(labels, detections, read_image_list(images) if images else None, settings, lambda _: None)
+        dataset = validate(
+            labels, detections, read_image_list(images), read_image_list(attributes), settings, lambda _: None
+        )
     except InputError as error:
         return sections, str(error)
     catalog, counted = dataset.catalog, dataset.targets.filter(kind=TARGET)

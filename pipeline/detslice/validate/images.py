@@ -6,7 +6,7 @@ import polars as pl
 import pyarrow as pa
 
 from detslice.problems import InputError, count, some
-from detslice.read.image_list import IMAGE_SUFFIXES
+from detslice.read.pictures import IMAGE_SUFFIXES
 from detslice.read.reading import IMAGES, Reading
 from detslice.validate.keys import LEFT_OUT, as_number, natural_order
 
@@ -17,6 +17,7 @@ _STEM = _BARE_PATH.str.replace(r"^.*/", "")
 # Each list runs from the strictest spelling to the loosest.
 _SPELLINGS = {
     "id": [_KEY, as_number(_KEY)],
+    "frame": [as_number(_KEY.str.extract(r"(\d+)$"))],
     "name": [_PATH, _BARE_PATH, _STEM, as_number(_STEM), _STEM.str.to_lowercase()],
 }
 
@@ -34,9 +35,13 @@ def join_images(
     predictions: Reading,
     used: tuple[pl.Series, pl.Series],
     chosen: pa.Table | None,
+    more: pa.Table | None,
     how: str | None,
 ) -> ImageJoin:
-    """`used` holds the keys in the targets' and the predictions' rows. `chosen` is the user's image set."""
+    """`used` holds the keys in the targets' and the predictions' rows.
+
+    `chosen` is the user's image set. `more` only adds to what is known of the images.
+    """
     images = _described(used[0], labels.images, complete=labels.lists_every_image)
     images = images.with_columns(key="id", chosen=chosen is None)
     if chosen is not None:
@@ -46,6 +51,10 @@ def join_images(
         position, by_name = _by_position(labels, len(wanted)), False
     else:
         position, by_name = _find(images, wanted, how, predictions.source)
+    if not position.count() and all(
+        side["group"].n_unique() == 1 and side["group"].count() for side in (images, wanted)
+    ):
+        position = _look_up(images["id"], wanted["id"], _SPELLINGS["frame"])  # one video each, whatever its name
     if len(wanted) and len(images) and not position.count():
         raise InputError(
             f"{predictions.source} and {labels.source} share no image. The predictions name "
@@ -58,6 +67,11 @@ def join_images(
         extra = wanted.filter(pl.col("image").is_null()).select(*IMAGES.names, chosen=True)
         images = pl.concat([images, extra], how="diagonal")
         wanted = wanted.with_columns(pl.col("image").fill_null(pl.col("id")))
+    if more is not None:
+        position, _ = _find(images, pl.DataFrame(more), how, "--image-attributes")
+        if not position.count():
+            raise InputError(f"--image-attributes names {some(more['id'], 3)}; the labels {some(images['id'], 3)}.")
+        images = _merged(images, pl.DataFrame(more), position).drop("listed")
     kept = images.filter("chosen")
     kept = kept[natural_order(kept["id"])].with_row_index("code").cast({"code": pl.Int64})
 
@@ -91,14 +105,19 @@ def _choose(images: pl.DataFrame, chosen: pl.DataFrame, labels: Reading, how: st
             f"--images names {count(len(absent), 'image')} that {labels.source} does not have: "
             f"{some(absent['id'], 3)}. The labels name {some(images['id'], 3)}. Is it another split's list?"
         )
-    known = chosen.with_columns(id=images["id"].gather(position)).drop_nulls("id").unique("id", keep="first")
-    both = [name for name in known.columns if name in images and name != "id"]
-    merged = images.join(known.with_columns(listed=True), on="id", how="left", maintain_order="left")
-    merged = merged.with_columns(
-        *(pl.coalesce(f"{name}_right", name).alias(name) for name in both),
-        chosen=pl.col("listed").is_not_null(),
-    ).drop("listed", *(f"{name}_right" for name in both))
+    merged = _merged(images, chosen, position).with_columns(chosen="listed").drop("listed")
     return pl.concat([merged, absent.with_columns(chosen=True)], how="diagonal_relaxed")
+
+
+def _merged(images: pl.DataFrame, other: pl.DataFrame, position: pl.Series) -> pl.DataFrame:
+    """`images` with what `other` says of the rows at `position`, and `listed` for those rows."""
+    known = (
+        other.with_columns(id=images["id"].gather(position), listed=True).drop_nulls("id").unique("id", keep="first")
+    )
+    both = [name for name in known.columns if name in images and name != "id"]
+    merged = images.join(known, on="id", how="left", maintain_order="left")
+    taken = (pl.coalesce(f"{name}_right", name).alias(name) for name in both)
+    return merged.with_columns(*taken, pl.col("listed").fill_null(False)).drop(f"{name}_right" for name in both)
 
 
 def _by_position(labels: Reading, size: int) -> pl.Series:

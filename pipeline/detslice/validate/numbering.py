@@ -1,5 +1,6 @@
 """How the predictions' class ids relate to the labels'."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from detslice.problems import InputError, some
@@ -45,13 +46,16 @@ def find_numbering(
     agree = {way: sum(renumbered(ours, way) == theirs for ours, theirs in votes) for way in ways}
     best = max(ways, key=agree.__getitem__)
     chosen = "same"
-    if predictions.format == "coco" and labels.lists_every_class and (by_stem or labels.format == "yolo"):
+    from_ultralytics = predictions.format == "coco" and (by_stem or labels.format == "yolo")
+    if (from_ultralytics or (predictions.format == "yolo" != labels.format)) and (
+        labels.lists_every_class or labels.format == "yolo"
+    ):
         written = ("same", "-1", "91-to-80") if "0" in ids else ("same", "+1", "80-to-91")
         options = [way for way in written if way in fitting]
         if len({tuple(renumbered(key, way) for key in used) for way in options}) > 1:
             hint = f" The boxes suggest {best}." if best in options and agree[best] else ""
             raise InputError(
-                f"{predictions.source}: Ultralytics writes the class index or index + 1, by version, and both "
+                f"{predictions.source}: YOLO tools write the class index, or index + 1, and both "
                 f"fit these ids. Pass {' or '.join(f'--class-ids={way}' for way in options)}.{hint}"
             )
         if options and (chosen := options[0]) != "same":
@@ -69,3 +73,24 @@ def find_numbering(
     if chosen not in fitting and fitting and labels.lists_every_class:
         notes.append(f"All of the predictions' class ids would be known with --class-ids={fitting[0]}.")
     return chosen
+
+
+def check_order(votes: Sequence[tuple[str | None, str]], predictions: Reading) -> None:
+    """Refuse class lists in different orders: each predicted class then lies on one other class, every time."""
+    pairs = Counter(votes)
+    usual = {ours: (theirs, number) for (ours, theirs), number in reversed(pairs.most_common())}
+    agreeing = sum(number for (ours, theirs), number in pairs.items() if ours == theirs)
+    steady = sum(number for _, number in usual.values())
+    several = len({theirs for theirs, _ in usual.values()}) > 1
+    if (
+        several
+        and len(votes) >= max(MIN_VOTES, 2 * len(usual))
+        and agreeing <= 0.1 * len(votes)
+        and steady >= 0.8 * len(votes)
+    ):
+        (ours, theirs), _ = pairs.most_common(1)[0]
+        raise InputError(
+            f"{predictions.source}: the classes seem to be numbered in another order than the labels'. Confident "
+            f"predictions of '{ours}' lie on targets of '{theirs}', and so on. List the model's classes with "
+            "--prediction-classes, or pass --class-ids=same if the ids are right."
+        )

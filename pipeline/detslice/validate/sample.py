@@ -39,7 +39,9 @@ def inspect(coders: tuple[Coder, Coder], batches: tuple[pa.Table, pa.Table], set
     score = tensors.tensor(pl.Series(batches[1]["score"])).nan_to_num(-float("inf"))
     best = score.topk(min(len(score), CONFIDENT, len(batches[0]))).indices
     confident = _usable(coders[1], batches[1].take(best.numpy()))
-    on_those_images = coders[0].place(batches[0])["image"].is_in(confident["image"].implode())
+    on_those_images = (
+        coders[0].place(batches[0])["image"].is_in(pl.concat([confident["image"] + n for n in (-1, 0, 1)]).implode())
+    )
     targets = _usable(coders[0], batches[0].filter(on_those_images.to_arrow()))
     if confident.is_empty() or targets.is_empty():
         return Findings(pixels, [])

@@ -39,5 +39,5 @@ def test_a_short_line_is_named_by_file_and_line(folders):
 
 
 def test_labels_given_as_predictions_are_refused(folders):
-    with pytest.raises(detslice.InputError, match="has no score"):
+    with pytest.raises(detslice.InputError, match="the last being the score"):
         detslice.evaluate(folders / "labels", folders / "labels")

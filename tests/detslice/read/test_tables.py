@@ -5,7 +5,7 @@ import torch
 from polars.testing import assert_frame_equal
 
 import detslice
-from detslice.read.formats import table
+from detslice.read import arrow_files
 from tests.support.scenes import figure, random_scene
 
 
@@ -17,7 +17,7 @@ def flat(rows):
 
 @pytest.mark.parametrize("form", ["polars", "arrow", "lazy", "parquet", "ipc", "corners", "bbox"])
 def test_every_form_of_table_gives_the_json_result(form, tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "BATCH_ROWS", 37)
+    monkeypatch.setattr(arrow_files, "BATCH_ROWS", 37)
     document, predictions = random_scene(0)
     for row in predictions:
         row["bbox"][3] = round(row["bbox"][3])  # so that corners hold it exactly

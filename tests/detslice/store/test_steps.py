@@ -12,7 +12,7 @@ import pytest
 import detslice
 from detslice.nightly.prune import prunable, remove
 from detslice.outcomes import rows
-from detslice.read.formats import table as table_format
+from detslice.read import arrow_files
 from detslice.read.reading import Options
 from detslice.settings import Checks, Settings
 from detslice.steps import finish, inputs, shards, tables
@@ -57,7 +57,7 @@ def test_shards_change_nothing(tmp_path, seed, count):
 
 def test_streaming_in_tiny_pieces_changes_nothing(tmp_path, monkeypatch):
     for module, name in (
-        (table_format, "BATCH_ROWS"),
+        (arrow_files, "BATCH_ROWS"),
         (shards, "MERGE_ROWS"),
         (shards, "SHARD_BOXES"),
         (rows, "BLOCK_ROWS"),

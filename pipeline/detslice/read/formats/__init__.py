@@ -1,1 +1,1 @@
-"""One module per format. Each has `recognises(source, options)` and `read(source, options)`."""
+"""One module per format, each with the three functions of `detslice.read.Format`."""

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from detslice.problems import InputError, count
 from detslice.read import conform, names, records
+from detslice.read.files import Location
 from detslice.read.reading import Options, Reading
 from detslice.read.source import Source
 
@@ -17,9 +18,13 @@ _FIELDS = {**names.BOX_FIELDS, "label": ("category_id", *names.BOX_FIELDS["label
 
 def recognises(source: Source, options: Options) -> bool:
     document = source.json
-    if isinstance(document, list):
+    if isinstance(document, list) and not options.columns:
         return not document or any(isinstance(row, dict) and "bbox" in row for row in document[:100])
     return isinstance(document, dict) and "annotations" in document
+
+
+def files(source: Source, options: Options) -> list[Location]:
+    return source.files(".json")
 
 
 def read(source: Source, options: Options) -> Reading:
@@ -35,6 +40,7 @@ def from_document(document: Any, source: str, options: Options) -> Reading:
     if images is None and options.side == "predictions":
         images = _named_images(frame, source)
 
+    of_citypersons = {"vis_ratio", "height", "ignore"} <= set(frame.columns)
     frame = names.standardize(frame, _FIELDS)
     needed = {"image": "image_id", "label": "category_id"}
     needed |= {"score": "score"} if options.side == "predictions" else {}
@@ -56,6 +62,7 @@ def from_document(document: Any, source: str, options: Options) -> Reading:
         lists_every_image="images" in document,
         lists_every_class=bool(document.get("categories")),
         row_name="index",
+        protocol="citypersons" if of_citypersons else "coco",
         notes=notes,
     )
 

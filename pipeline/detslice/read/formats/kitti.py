@@ -2,57 +2,54 @@
 
 import polars as pl
 
-from detslice.problems import InputError
 from detslice.read import conform, lines
-from detslice.read.files import stem
+from detslice.read.files import Location
 from detslice.read.reading import Options, Reading
-from detslice.read.records import BOX
-from detslice.read.source import Source
+from detslice.read.source import Source, is_number
 
 LOOKALIKES = {"Car": ["Van"], "Pedestrian": ["Person_sitting"]}
-LABEL_FIELDS = 15  # results add the score
+FIELDS = 15  # results add the score
 
 
 def recognises(source: Source, options: Options) -> bool:
-    if not source.first_lines:  # only empty files: a detector that found nothing
-        return bool(source.text_files)
-    return any(len(words) in (LABEL_FIELDS, LABEL_FIELDS + 1) and words[0][0].isalpha() for words in source.first_lines)
+    return source.mostly(lambda words: len(words) in (FIELDS, FIELDS + 1) and not is_number(words[0]))
+
+
+def files(source: Source, options: Options) -> list[Location]:
+    return source.text_files
 
 
 def read(source: Source, options: Options) -> Reading:
-    rows = lines.lines_of(source.text_files).with_columns(words=lines.fields(pl.col("text")))
-    _check_lengths(rows, options)
-    word = [pl.col("words").list.get(index, null_on_oob=True) for index in range(LABEL_FIELDS + 1)]
-    frame = rows.select(
-        "file",
-        "row",
-        *(word[4 + index].alias(name) for index, name in enumerate(BOX)),
-        image="stem",
-        label=word[0],
-        truncation=word[1],
-        occlusion=word[2],
-        score=word[LABEL_FIELDS],
-    )
+    frame = columns(lines.boxes_in(source.text_files), 0, options).with_columns(image="stem").drop("stem")
     table = conform.boxes(frame, str(source), options, "xyxy")
-    ids = pl.DataFrame({"id": [stem(path) for path in source.text_files]}, schema={"id": pl.String})
     return Reading(
         "kitti",
         str(source),
         lambda: [table],
         options.layout("xyxy"),
-        images=conform.images(ids, str(source)),
+        images=conform.images_named_after(source.text_files, str(source)),
         lists_every_image=True,
         row_name="line",
+        protocol="kitti",
         every_class=["DontCare"],
         lookalikes=LOOKALIKES,
     )
 
 
-def _check_lengths(rows: pl.DataFrame, options: Options) -> None:
-    """A short line among whole ones is an invalid row. A file of short lines is the wrong file."""
-    longest = rows.select(pl.col("words").list.len().max()).item()
-    if options.side == "predictions" and longest == LABEL_FIELDS:
-        raise InputError(
-            f"{rows['file'][0]} has no score, which is the 16th field of a KITTI result. "
-            "Are the targets and predictions swapped?"
-        )
+def columns(rows: pl.DataFrame, first: int, options: Options) -> pl.DataFrame:
+    """The object's fields, which start at word `first`."""
+    count = first + FIELDS
+    if options.side == "predictions":
+        lines.require(rows, lines.COUNT.eq(count + 1), f"{count + 1}, the last being the score")
+    else:
+        lines.require(rows, lines.COUNT.is_in([count, count + 1]), str(count))
+    return rows.select(
+        "file",
+        "stem",
+        "row",
+        *lines.box_at(first + 4),
+        label=lines.word(first),
+        truncation=lines.word(first + 1),
+        occlusion=lines.word(first + 2),
+        score=lines.word(count),
+    )

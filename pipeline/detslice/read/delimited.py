@@ -1,0 +1,66 @@
+"""CSV as people save it: any usual separator, a title above the header, and empty rows."""
+
+import csv
+import io
+from collections.abc import Callable
+
+import polars as pl
+
+from detslice.problems import InputError, some
+from detslice.read.files import Location, read_text
+
+SUFFIXES = (".csv", ".tsv")
+SEPARATORS = (",", ";", "\t", "|", " ")
+MAX_TITLE_LINES, MAX_COLUMNS = 20, 500
+
+
+def header_of(text: str, is_header: Callable[[list[str]], bool]) -> tuple[int, str, list[str]] | None:
+    """The first line that a separator splits into a header: its position, that separator and the names."""
+    for position, line in enumerate(text[:200_000].splitlines()[:MAX_TITLE_LINES]):
+        for separator in SEPARATORS:
+            cells = next(csv.reader([line[:100_000].replace("\0", "")], delimiter=separator, skipinitialspace=True), [])
+            if is_header(names := [cell.strip().lstrip("#").strip() for cell in cells]):
+                return position, separator, names
+    return None
+
+
+def read_csv(path: Location, is_header: Callable[[list[str]], bool], expected: str) -> pl.DataFrame:
+    """Every cell as text, so that ids keep their zeros, and `row`: the line number."""
+    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+    found = header_of(text, is_header)
+    if found is None:
+        first = next((line for line in io.StringIO(text) if line.strip()), "").strip()
+        raise InputError(
+            f"{path} has no header with {expected}. " + (f"It begins {first!r:.120}." if first else "It is empty.")
+        )
+    position, separator, names = found
+    repeated = (
+        [name for name in dict.fromkeys(names) if name and names.count(name) > 1] if len(names) <= MAX_COLUMNS else []
+    )
+    if repeated or len(names) > MAX_COLUMNS:
+        raise InputError(
+            f"{path} has " + (f"two columns named {some(repeated)}." if repeated else f"over {MAX_COLUMNS} columns.")
+        )
+    body = "".join(text.split("\n", position + 1)[position + 1 :])
+    # One column more than the header has shows a row that is too long, as an unquoted decimal comma makes it.
+    columns = [f"{index}" for index in range(len(names) + 1)]
+    try:
+        rows = pl.read_csv(
+            f"{separator.join(columns)}\n{body}".encode(),
+            separator=separator,
+            infer_schema=False,
+            truncate_ragged_lines=True,
+        )
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"{path} is not valid CSV. Is a quote left open? {str(error).splitlines()[0]:.200}") from None
+    rows = rows.select(pl.all().str.strip_chars().replace("", None)).with_row_index("row", position + 2)
+    repeats_header = pl.all_horizontal(
+        pl.col(c).eq_missing(name) for c, name in zip(columns, names, strict=False) if name
+    )
+    rows = rows.filter(pl.any_horizontal(pl.col(columns).is_not_null()), ~repeats_header)
+    if len(long := rows.drop_nulls(columns[-1])):
+        raise InputError(f"{path}, line {long['row'][0]} has more fields than the header. Is a decimal comma unquoted?")
+    named = (
+        pl.col(column).alias(name) for column, name in zip(columns, names, strict=False) if name not in ("", "row")
+    )
+    return rows.select(pl.col("row").cast(pl.Int64), *named)

@@ -1,0 +1,108 @@
+"""MOTChallenge: `SEQUENCE/gt/gt.txt` for labels, and `SEQUENCE.txt` or `SEQUENCE/det/det.txt` for detections."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from detslice.problems import InputError
+from detslice.read import conform, lines, video
+from detslice.read.files import Location, read_names, read_text, stem
+from detslice.read.reading import Options, Reading
+from detslice.read.source import Source, is_number
+
+CLASSES = (
+    *("pedestrian", "person on vehicle", "car", "bicycle", "motorbike", "non-motorized vehicle", "static person"),
+    *("distractor", "occluder", "ground occluder", "full occluder", "reflection", "crowd"),
+)
+DISTRACTORS = ("2", "7", "8", "12")
+_DETECTOR = re.compile(r"-(DPM|FRCNN|SDP)$")  # MOT17 ships each sequence three times
+
+
+def _nested(source: Source, options: Options) -> list[Location]:
+    if not source.path.is_dir():
+        return []
+    kind = "gt" if options.side == "targets" else "det"
+    folders = [source.path, *sorted((path for path in source.path.iterdir() if not path.suffix), key=str)]
+    return [path for folder in folders if (path := folder / kind / f"{kind}.txt").is_file()]
+
+
+def recognises(source: Source, options: Options) -> bool:
+    def fits(words: list[str]) -> bool:
+        pixels = not all(is_number(word, 0, 1.5) for word in words[2:6])
+        return len(words) in (7, 9, 10) and all(map(is_number, words)) and words[0].isdecimal() and pixels
+
+    return source.mostly(fits) or bool(_nested(source, options))
+
+
+def _box_files(source: Source, options: Options) -> list[Location]:
+    return _nested(source, options) or source.text_files
+
+
+def _home(path: Location) -> Location | None:
+    """The sequence's folder, if the file lies in one."""
+    return path.parent.parent if stem(path) in ("gt", "det") and path.parent.name == stem(path) else None
+
+
+def files(source: Source, options: Options) -> list[Location]:
+    found = _box_files(source, options)
+    beside = [
+        extra
+        for path in found
+        if (home := _home(path))
+        for extra in (home / "seqinfo.ini", path.with_name("labels.txt"))
+    ]
+    return [*found, *(path for path in beside if path.is_file())]
+
+
+def read(source: Source, options: Options) -> Reading:
+    paths = _box_files(source, options)
+    names = [home.name if (home := _home(path.absolute())) else stem(path) for path in paths]
+    if len({_DETECTOR.sub("", name) for name in names}) == len(names):
+        names = [_DETECTOR.sub("", name) for name in names]
+    rows = lines.boxes_in(paths)
+    lines.require(rows, lines.COUNT.is_between(7, 10), "7 to 10: frame, id, left, top, width, height, confidence, ...")
+    frames = video.frames_of(rows, pl.col("file").replace(list(map(str, paths)), names), options)
+    own = next((read_names(p) for p in files(source, options) if p.name == "labels.txt"), None)
+    # With ten fields, the last three are world coordinates.
+    label = pl.when(lines.COUNT.is_between(8, 9), lines.number(lines.word(7)) > 0).then(lines.whole(lines.word(7)))
+    frame = rows.select(
+        "file", "row", *lines.box_at(2), image=frames["image"], score=lines.word(6), label=label.fill_null("1")
+    )
+    if options.side == "targets":
+        ignored = (lines.number(pl.col("score")) == 0) | (pl.col("label").is_in(DISTRACTORS) & (not own))
+        frame = frame.with_columns(
+            visibility=rows.select(pl.when(lines.COUNT == 9).then(lines.word(8))).to_series(),
+            ignored_object=ignored,
+            label="label" if own else pl.when(ignored).then(pl.lit("1")).otherwise("label"),
+        )
+    table = conform.boxes(frame, str(source), replace(options, offset=0), "xywh-1based")
+    classes = conform.indexed_classes(own or CLASSES, str(source), first=1)
+    if not own and classes is not None:
+        classes = classes.filter(pl.Series(classes["id"]).is_in(["1", *frame["label"].unique()]).to_arrow())
+    sequences = [_sequence(name, path) for name, path in zip(names, paths, strict=True)]
+    return Reading(
+        "mot",
+        str(source),
+        lambda: [table],
+        options.layout("xywh-1based"),
+        images=video.images(sequences, frames, str(source), options),
+        classes=classes if options.side == "targets" else None,
+        lists_every_image=all(sequence.length for sequence in sequences),
+        row_name="line",
+    )
+
+
+def _sequence(name: str, path: Location) -> video.Sequence:
+    home = _home(path.absolute())
+    if home is None or not (home / "seqinfo.ini").is_file():
+        return video.Sequence(name, first=1, pattern="{sequence}/img1/{frame}.jpg")
+    about = dict(re.findall(r"(?m)^\s*(\w+)\s*=\s*(.*?)\s*$", read_text(home / "seqinfo.ini")))
+    try:
+        length, width, height = (
+            int(about[key]) if key in about else None for key in ("seqLength", "imWidth", "imHeight")
+        )
+    except ValueError as error:
+        raise InputError(f"{home / 'seqinfo.ini'}: {error}") from None
+    pattern = f"{home.name}/{about.get('imDir', 'img1')}/{{frame}}{about.get('imExt', '.jpg')}"
+    return video.Sequence(name, 1, pattern, length, width, height)

@@ -1,0 +1,67 @@
+"""The report's pictures: the worst cases of each regressed or weak slice, and likely label mistakes."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from detslice.read.files import Location
+from detslice.report import cases, words
+from detslice.report.drawing import Painter
+from detslice.result import Result
+from detslice.slice.keys import ALL, SLICE_KEY, slice_name
+
+MOST_SLICES, PER_SLICE, MOST_MISTAKES = 8, 6, 12
+
+
+class Picture(NamedTuple):
+    case: cases.Case
+    candidate: bytes  # JPEG
+    baseline: bytes | None
+
+
+@dataclass
+class Gallery:
+    anchor: str
+    title: str
+    about: str
+    key: dict[str, Any]
+    cases: list[cases.Case]
+    paired: bool = False
+    pictures: list[Picture] = field(default_factory=list)
+
+
+def galleries(
+    result: Result, baseline: Result | None, comparisons: pl.DataFrame, lost: pl.DataFrame, folder: Location | None
+) -> tuple[list[Gallery], int]:
+    """The galleries, and how many of their pictures have no image file behind the boxes."""
+    found = []
+    for lead in words.findings(comparisons, "regressed")[:MOST_SLICES]:
+        chosen = cases.of_regression(result, baseline, lead, lost, PER_SLICE)
+        about = f"{words.sentence(words.change(lead))} ({words.evidence(lead)})."
+        found.append(
+            Gallery(f"worse-{lead['finding']}", f"Worse: {slice_name(lead)}", about, lead, chosen, baseline is not None)
+        )
+    for row in result.weak_slices.head(MOST_SLICES).iter_rows(named=True):
+        about = f"{words.sentence(words.weakness(row))}. These are its largest misses."
+        found.append(
+            Gallery(f"weak-{row['rank']}", f"Weak: {slice_name(row)}", about, row, cases.missed(result, row, PER_SLICE))
+        )
+    everything = dict.fromkeys(SLICE_KEY, ALL)
+    if not found:
+        found.append(
+            Gallery("misses", "The largest misses", "", everything, cases.missed(result, everything, PER_SLICE))
+        )
+    about = "Confident predictions with no target near them. Where the model is right, a label is missing."
+    mistakes = cases.label_mistakes(result, everything, MOST_MISTAKES)
+    found.append(Gallery("mistakes", "Likely label mistakes", about, {}, mistakes))
+
+    ours = Painter(result, (case for gallery in found for case in gallery.cases), folder)
+    paired = [case for gallery in found if gallery.paired for case in gallery.cases]
+    theirs = Painter(baseline, paired, folder) if baseline and paired else None
+    for gallery in found:
+        for case in gallery.cases:
+            # A prediction's number means nothing in another evaluation.
+            before = theirs.jpeg(case._replace(prediction=None)) if theirs and gallery.paired else None
+            gallery.pictures.append(Picture(case, ours.jpeg(case), before))
+    return found, ours.blanks

@@ -1,0 +1,89 @@
+"""The report: one HTML file that needs no network."""
+
+import base64
+import os
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import platformdirs
+import polars as pl
+import vl_convert
+
+from detslice.comparing.gates import GateResult
+from detslice.problems import count, printable
+from detslice.report import words
+from detslice.report.galleries import Gallery
+from detslice.result import Result
+from detslice.slice.keys import ALL, SLICE_KEY, slice_name
+
+
+@dataclass(frozen=True)
+class Contents:
+    title: str
+    result: Result
+    comparisons: pl.DataFrame
+    baseline: str | None  # its title
+    not_compared: str
+    gates: list[GateResult]
+    notes: list[str]
+    galleries: list[Gallery]
+    explorer: dict[str, Any]
+
+
+def render(contents: Contents) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("detslice.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters |= {"number": words.number, "counted": count, "slice": slice_name, "text": printable}
+    environment.filters |= {"grouped": "{:,}".format, "base64": lambda data: base64.b64encode(data).decode()}
+    result = contents.result
+    overall = dict.fromkeys(SLICE_KEY, ALL)
+    summary = result.summary.pivot("metric", index="class_name", values="value")
+    recall = result.scan("slices").filter("deployed", iou_threshold=round(result.catalog.settings.iou, 6))
+    weak = result.weak_slices.lazy().join(
+        recall.select(*SLICE_KEY, "recall_low", "recall_high"), on=SLICE_KEY, how="left", maintain_order="left"
+    )
+    keys = {g.anchor: {name: g.key[name] for name in SLICE_KEY} for g in contents.galleries if g.key and g.pictures}
+    templates = files("detslice.report") / "templates"
+    return environment.get_template("report.html").render(
+        **vars(contents),
+        words=words,
+        catalog=result.catalog,
+        overall=next(iter(recall.filter(**overall).collect().join(result.slice_ap, on=SLICE_KEY).to_dicts()), None),
+        weak=weak.collect().to_dicts(),
+        errors=result.errors.filter(**overall).to_dicts(),
+        summary=summary.filter(
+            pl.any_horizontal(pl.exclude("class_name").is_not_null()) | (pl.col("class_name") == ALL)
+        ),
+        anchors=keys,
+        data=contents.explorer | {"galleries": keys},
+        style=(templates / "report.css").read_text(encoding="utf-8"),
+        scripts=[
+            chart_library(),
+            *((templates / name).read_text(encoding="utf-8") for name in ("charts.js", "explorer.js")),
+        ],
+    )
+
+
+def chart_library() -> str:
+    """Vega and Vega-Lite as one script. Bundling them takes seconds, so the user's cache keeps the result."""
+    cached = platformdirs.user_cache_path("detslice") / f"vega-{version('vl-convert-python')}.js"
+    with suppress(OSError):
+        return cached.read_text(encoding="utf-8")
+    script = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;").replace("</script", "<\\/script")
+    with suppress(OSError):  # a cache that cannot be written only costs time
+        cached.parent.mkdir(parents=True, exist_ok=True)
+        partial = cached.with_suffix(f".{uuid.uuid4().hex}")
+        partial.write_text(script, encoding="utf-8")
+        os.replace(partial, cached)
+    return script
