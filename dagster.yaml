@@ -3,6 +3,9 @@ storage:
   sqlite:
     base_dir: data/results/_dagster
 
+nux:  # the sign-up dialog
+  enabled: false
+
 telemetry:
   enabled: false
 

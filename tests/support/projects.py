@@ -1,6 +1,7 @@
 """Projects on disk, and the servers that some tests start on loopback."""
 
 import contextlib
+import datetime
 import http.server
 import json
 import os
@@ -16,7 +17,13 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 import detslice
+from detslice.read.reading import Options
+from detslice.settings import Settings
+from detslice.steps import finish
 from detslice.steps.tables import EVERY_TABLE
+from detslice.steps.workspace import Workspace
+from detslice.store.request import Input, Request
+from detslice.store.results import Results
 
 DETSLICE = [sys.executable, "-m", "dagster_detslice"]
 NIGHTS = ["2026-06-01", "2026-06-02", "2026-06-03"]
@@ -46,6 +53,27 @@ def make_project(folder, sample, nights=(), more=""):
 
 def land(folder, sample, night):
     return shutil.copy(sample / "predictions" / f"{night}.json", folder / "predictions")
+
+
+def request_for(folder, paths, day=1, model="m", settings=None, **more):
+    results = Results(folder / "results")
+    sides = {s: Input.at(p, Options(s), results) for s, p in zip(("targets", "predictions"), paths, strict=True)}
+    request = Request(
+        dataset="d",
+        model=model,
+        date=datetime.date(2026, 1, day),
+        settings=Settings.parse(settings or {}),
+        **sides,
+        **more,
+    )
+    request.save(results)
+    return Workspace(results, request.id)
+
+
+def evaluated(*arguments, **options):
+    space = request_for(*arguments, **options)
+    finish.complete(space)
+    return space
 
 
 def assert_tables_equal_the_engines(results, evaluation, expected):

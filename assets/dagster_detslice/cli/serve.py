@@ -40,4 +40,4 @@ def ui(
     sys.stdout.flush()
     os.chdir(home)  # away from any .env, which Dagster would let override these settings
     arguments = ["dev", "-m", "dagster_detslice.definitions", "-h", HOST, "-p", str(port), "--log-level", "warning"]
-    os.execve(sys.executable, [sys.executable, "-m", "dagster", *arguments], environment)
+    os.execve(sys.executable, [sys.executable, "-W", "ignore", "-m", "dagster", *arguments], environment)

@@ -3,6 +3,9 @@ storage:
   sqlite:
     base_dir: $storage
 
+nux:  # the sign-up dialog
+  enabled: false
+
 telemetry:
   enabled: false
 

@@ -14,7 +14,7 @@ from detslice.slice.keys import ALL
 FALSE = OUTCOMES[CLASSIFICATION:]
 CHOICES = ("missed", "found", "false", *FALSE)
 MISS_WORDS = {
-    "missed": "nothing came near",
+    "missed": "no prediction",
     "localization": "box too loose",
     "classification": "wrong class",
     "low_score": "score too low",

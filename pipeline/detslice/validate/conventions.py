@@ -150,7 +150,11 @@ def check_fit(
                 f"original images' pixels, or pass {options[1].flag('boxes')} {readings[1].layout} if they are."
             )
     for step in () if options[1].offset else (-1, 1):
-        if (better := float(nearest(confident.with_columns(pl.col("image") + step), targets)[0].mean())) > best:
+        if (
+            better := float(
+                nearest(confident.with_columns(pl.col("image") + step).filter(pl.col("image") >= 0), targets)[0].mean()
+            )
+        ) > best:
             best = better
             refusal = InputError(
                 f"{readings[1].source}: the images seem to be numbered from another start than the labels'. One image "

@@ -1,6 +1,5 @@
 """The steps on disk, without Dagster."""
 
-import datetime
 import errno
 import json
 import os
@@ -13,37 +12,14 @@ import detslice
 from detslice.nightly.prune import prunable, remove
 from detslice.outcomes import rows
 from detslice.read import arrow_files
-from detslice.read.reading import Options
-from detslice.settings import Checks, Settings
+from detslice.settings import Checks
 from detslice.steps import finish, inputs, shards, tables
 from detslice.steps.workspace import Workspace
-from detslice.store.request import Input, Request
 from detslice.store.results import Results
 from detslice.store.tables import TABLES
 from tests.support import kitti
-from tests.support.projects import assert_tables_equal_the_engines, stored
+from tests.support.projects import assert_tables_equal_the_engines, evaluated, request_for, stored
 from tests.support.scenes import A, B, found, labels, random_scene, save, target
-
-
-def request_for(folder, paths, day=1, model="m", settings=None, **more):
-    results = Results(folder / "results")
-    sides = {s: Input.at(p, Options(s), results) for s, p in zip(("targets", "predictions"), paths, strict=True)}
-    request = Request(
-        dataset="d",
-        model=model,
-        date=datetime.date(2026, 1, day),
-        settings=Settings.parse(settings or {}),
-        **sides,
-        **more,
-    )
-    request.save(results)
-    return Workspace(results, request.id)
-
-
-def evaluated(*arguments, **options):
-    space = request_for(*arguments, **options)
-    finish.complete(space)
-    return space
 
 
 @pytest.mark.parametrize(("seed", "count"), [(0, 1), (1, 2), (2, 3), (3, 50)])

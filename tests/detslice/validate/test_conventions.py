@@ -82,3 +82,29 @@ def test_predictions_for_resized_images_are_refused(resize):
 def test_poor_models_are_scored_not_refused(seed, noise):
     assert figure(run(*street(seed=seed, noise=noise), SIZED)) < 0.8
     assert figure(detslice.evaluate(*random_scene(seed * noise))) < 0.8
+
+
+def test_images_numbered_from_another_start_are_refused():
+    targets, predictions = street()
+    shifted = [{**entry, "image_id": entry["image_id"] + 1} for entry in predictions]
+    with pytest.raises(detslice.InputError, match="prediction_offset=-1"):
+        run(targets, shifted, range(11))
+    assert figure(run(targets, shifted, range(11), prediction_offset=-1), "AP50") == 1
+
+
+def test_class_lists_in_different_orders_are_refused():
+    targets, predictions = street()
+    for number, (truth, guess) in enumerate(zip(targets, predictions, strict=True)):
+        truth["category_id"], guess["category_id"] = number % 4, [2, 3, 1, 0][number % 4]
+    with pytest.raises(detslice.InputError, match="another order"):
+        run(targets, predictions, BARE, range(4))
+    assert figure(run(targets, predictions, BARE, range(4), prediction_classes=["c3", "c2", "c0", "c1"]), "AP50") == 1
+
+
+def test_predictions_for_one_split_of_the_labels_are_refused():
+    targets = [target([10, 10, 20, 20], image) for image in range(300)]
+    predictions = [found([10, 10, 20, 20], 0.1 * n, image) for image in range(100) for n in range(6)]
+    with pytest.raises(detslice.InputError, match="nothing for 200 of the 300 images"):
+        run(targets, predictions, range(300))
+    assert figure(run(targets, predictions, range(300), images=range(100)), "AR100") == 1
+    assert figure(run(targets, predictions[::6], range(300)), "AR100") == pytest.approx(1 / 3)

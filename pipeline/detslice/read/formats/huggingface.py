@@ -36,7 +36,8 @@ def read(source: Source, options: Options) -> Reading:
     described = names.standardize(rows.drop("objects"), names.IMAGE_FIELDS)
     if "id" not in described:
         named = "file_name" in described and not described["file_name"].has_nulls()
-        described = described.with_columns(id="file_name" if named else pl.int_range(len(rows)))
+        ids = described["file_name"] if named else pl.int_range(len(rows), eager=True)
+        described = pl.DataFrame([ids.alias("id"), *described])
     images = conform.images(described, str(source))
 
     objects = _one_row_per_box(rows["objects"], str(source))

@@ -35,6 +35,7 @@ def read(source: Source, options: Options) -> Reading:
     # A class name may hold spaces, so count from the end.
     start = lines.COUNT - numbers
     named = (start == 1) | ((start > 1) & lines.number(lines.word(start - 1)).is_null())
+    named &= lines.number(lines.word(start)).is_not_null()
     lines.require(rows, named, "class, score, x1, y1, x2, y2" if numbers == 5 else "class, x1, y1, x2, y2")
     first, last = (rows.select(lines.number(lines.word(at)).is_between(0, 1).all()).item() for at in (start, -1))
     score_last = numbers == 5 and last and not first

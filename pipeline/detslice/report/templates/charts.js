@@ -59,8 +59,14 @@ const charts = (() => {
         height: 230,
         layer: [
           { data: { values: [0, 1].map((end) => ({ score: end, precision: end })) }, mark: { type: "line", color: "#bbb", strokeWidth: 1 }, encoding: axes },
-          { mark: { type: "line", strokeWidth: 1.5 }, encoding: { ...axes, color: { ...size, scale: { range: ["#1b1f24", BLUE, ORANGE, "#cc79a7", "#009e73"] } } } },
-          { mark: { type: "point", filled: true, size: 45, opacity: 1 }, encoding: { ...axes, color: size, shape: size, tooltip: [{ field: "size" }, { field: "predictions" }, { field: "precision" }] } },
+          {
+            mark: { type: "line", strokeWidth: 1.5, point: true },
+            encoding: {
+              ...axes,
+              color: { ...size, scale: { range: ["#1b1f24", BLUE, ORANGE, "#cc79a7", "#009e73"] } },
+              tooltip: [{ field: "size" }, { field: "predictions" }, { field: "precision" }],
+            },
+          },
         ],
       });
     },

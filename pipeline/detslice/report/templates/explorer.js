@@ -65,9 +65,10 @@
 
   const sizeOf = (label) => data.targets[sliceOf(label, EVERYTHING)] ?? -1;
   const classOrder = data.classes.map((_, label) => label).filter((label) => sizeOf(label) >= 0).sort((a, b) => sizeOf(b) - sizeOf(a) || a - b);
-  const galleries = new Map(Object.entries(data.galleries).reverse().map(([anchor, key]) => [sliceOf(data.classes.indexOf(key.class_name), key), anchor]));
+  const pictured = Object.entries(data.galleries).map(([anchor, key]) => [sliceOf(data.classes.indexOf(key.class_name), key), anchor]);
+  const galleries = new Map([...pictured].reverse()); // where a slice has two, the first
   let rowsShown = PAGE, cells = [];
-  let chosen = [...galleries.keys()].at(-1) ?? sliceOf(0, EVERYTHING);
+  let chosen = pictured[0]?.[0] ?? sliceOf(0, EVERYTHING);
 
   function buildTable() {
     const attribute = byId("attribute").value, table = byId("heat"), plain = attribute === "all";
