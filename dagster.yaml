@@ -3,6 +3,9 @@ storage:
   sqlite:
     base_dir: data/results/_dagster
 
+python_logs:  # or every worker process prints a debug line
+  python_log_level: INFO
+
 nux:  # the sign-up dialog
   enabled: false
 

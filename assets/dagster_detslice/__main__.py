@@ -1,4 +1,4 @@
-from dagster_detslice.cli import main
+from dagster_detslice.cli import start
 
 if __name__ == "__main__":  # worker processes import this module too
-    main()
+    start()

@@ -1,29 +1,63 @@
 """Celery with Redis: the executor's settings, and the worker that goes with them."""
 
+import os
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import dagster as dg
 
+from detslice.nightly.project import Execution
 from detslice.problems import InputError
 
-BROKER_VARIABLE = "DETSLICE_BROKER_URL"
-QUEUE = "dagster"
-SETTINGS = {
-    # Without these two, a killed worker's step is lost and the run waits for ever.
-    "task_acks_late": True,
-    "task_reject_on_worker_lost": True,
-    "worker_prefetch_multiplier": 1,  # a worker holds only the step that it is running
-}
+BROKER_VARIABLE = "DETSLICE_BROKER_URL"  # by name only, because the address can hold a password
+RESTORE_SECONDS = 5
 
 
-def _celery() -> Any:
-    try:
-        import dagster_celery
-    except ImportError:
-        raise InputError("The celery executor needs the extra: pip install 'detslice[celery]'.") from None
-    return dagster_celery
+def _settings(execution: Execution) -> dict[str, Any]:
+    if find_spec("dagster_celery") is None:
+        raise InputError("The celery executor needs detslice's `celery` extra. Install it with pip.")
+    return {
+        # Without these two, a killed worker's step is lost and the run waits for ever.
+        "task_acks_late": True,
+        "task_reject_on_worker_lost": True,
+        # When the whole worker dies, Redis knows only that the step was never acknowledged.
+        "broker_transport_options": {"visibility_timeout": execution.redelivery_seconds, "max_retries": 3},
+        "worker_prefetch_multiplier": 1,
+    }
 
 
-def executor() -> tuple[dg.ExecutorDefinition, dict[str, Any]]:
-    broker = {"env": BROKER_VARIABLE}  # by name, because the address can hold a password
-    return _celery().celery_executor, {"broker": broker, "backend": broker, "config_source": SETTINGS}
+def broker() -> str:
+    if not (address := os.environ.get(BROKER_VARIABLE)):
+        raise InputError(
+            f"Set ${BROKER_VARIABLE} to the Redis that the workers share, such as redis://localhost:6379/0."
+        )
+    return address
+
+
+def executor(execution: Execution) -> tuple[dg.ExecutorDefinition, dict[str, Any]]:
+    address = {"env": BROKER_VARIABLE}
+    config = {"broker": address, "backend": address, "config_source": _settings(execution)}
+    return import_module("dagster_celery").celery_executor, config
+
+
+def run_worker(execution: Execution, concurrency: int) -> None:
+    settings = _settings(execution)
+    from celery.signals import worker_ready
+    from dagster_celery.executor import CeleryExecutor
+    from dagster_celery.make_app import make_app
+    from dagster_celery.tasks import create_task
+
+    import_module("dagster_detslice.build")  # once, before the worker forks
+    app = make_app(CeleryExecutor.for_cli(broker(), broker(), config_source=settings).app_args())
+    create_task(app)
+
+    def look_for_lost_steps(sender: Any, **_: Any) -> None:
+        """Celery's own look comes only every 100 seconds."""
+        sender.timer.call_repeatedly(
+            RESTORE_SECONDS, lambda: sender.connection.default_channel.qos.restore_visible(interval=1)
+        )
+
+    worker_ready.connect(look_for_lost_steps)
+    options = [f"--concurrency={concurrency}", f"--hostname=detslice-{os.getpid()}@%h", "--loglevel=WARNING"]
+    app.worker_main(["--quiet", "worker", *options, "--without-mingle", "--without-gossip"])

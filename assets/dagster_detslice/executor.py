@@ -6,7 +6,7 @@ from typing import Any
 import dagster as dg
 import filelock
 
-from dagster_detslice import runs
+from dagster_detslice import cluster, runs
 from detslice import progress
 from detslice.nightly import alerts
 from detslice.nightly.project import Execution
@@ -21,6 +21,11 @@ def failure_message(event: dg.DagsterEvent) -> str:
     return f"The step {event.step_key} failed.\n{data.error.to_string() if data.error else ''}"
 
 
+def run_failure_message(event: dg.DagsterEvent) -> str:
+    error = event.job_failure_data.error
+    return error.message.strip() if error else event.message or ""
+
+
 class Guarded(dg.Executor):
     def __init__(self, inner: dg.Executor, results: Results) -> None:
         self.inner, self.results = inner, results
@@ -28,6 +33,9 @@ class Guarded(dg.Executor):
     @property
     def retries(self) -> Any:
         return self.inner.retries
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.inner, name)  # Celery's loop asks the run's executor for its settings
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
         run, instance = plan_context.dagster_run, plan_context.instance
@@ -73,6 +81,4 @@ def _chosen(execution: Execution) -> tuple[dg.ExecutorDefinition, dict[str, Any]
         # Each step is a new process. Forked from one that has torch loaded, it starts several times sooner.
         start = {"forkserver": {"preload_modules": ["dagster_detslice.build"]}}
         return dg.multiprocess_executor, {"max_concurrent": execution.workers, "start_method": start}
-    from dagster_detslice import cluster  # needs the `celery` extra
-
-    return cluster.executor()
+    return cluster.executor(execution)

@@ -2,13 +2,14 @@
 
 import dagster as dg
 
-from dagster_detslice import runs
-from dagster_detslice.executor import failure_message
+from dagster_detslice import cluster, runs
+from dagster_detslice.executor import failure_message, run_failure_message
 from dagster_detslice.instance import open_instance
 from dagster_detslice.resources import BAD_INPUT, EVALUATIONS
 from detslice import progress, protocols
 from detslice.nightly.project import Execution
 from detslice.problems import InputError, RunError
+from detslice.report import charts
 from detslice.steps import finish
 from detslice.steps.workspace import Workspace
 from detslice.store.request import Request
@@ -21,7 +22,9 @@ _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 def ensure_evaluated(request: Request, results: Results, execution: Execution) -> Workspace:
     """Run the job unless the evaluation is already whole. Raises `InputError` or `RunError` if the run fails."""
     protocols.require_known(request.settings.protocol)
-    if execution.executor != "celery":
+    if execution.executor == "celery":
+        cluster.broker()
+    else:
         pick_device(request.device)
     request.save(results)
     if finish.is_whole(Workspace(results, request.id)):
@@ -32,6 +35,7 @@ def ensure_evaluated(request: Request, results: Results, execution: Execution) -
 
 
 def _launch(request: Request, results: Results, execution: Execution) -> None:
+    charts.warm_up()
     where = {"results": str(results.root), "execution": execution.model_dump_json()}
     job = dg.build_reconstructable_job("dagster_detslice.build", "job_for", reconstructable_kwargs=where)
     with open_instance(results) as instance:
@@ -39,7 +43,7 @@ def _launch(request: Request, results: Results, execution: Execution) -> None:
         instance.add_dynamic_partitions(str(EVALUATIONS.name), [request.id])
         with dg.execute_job(job, instance, run_config=_QUIET, tags=runs.tags(request)) as result:
             failures = result.get_step_failure_events()
-            ending = [event.message or "" for event in result.all_events if event.is_run_failure]
+            ending = [run_failure_message(event) for event in result.all_events if event.is_run_failure]
             succeeded = result.success
     for event in failures:
         known = event.step_failure_data.user_failure_data

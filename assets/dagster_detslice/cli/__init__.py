@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that --help answers at once."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib.metadata import version
@@ -24,6 +26,7 @@ for command in (
     project.run,
     project.prune,
     serve.ui,
+    serve.worker,
 ):
     app.command()(command)
 
@@ -44,8 +47,17 @@ def _about(
     """
 
 
-def main() -> None:
+def start() -> None:
+    """The program's entry: what concerns the whole process, then `main`."""
     os.environ.setdefault("DAGSTER_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages for tensors, whose cost is mostly page faults
+    # Importing torch and Dagster makes a million lasting objects, which the collector need not keep walking.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    main()
+
+
+def main() -> None:
     try:
         app()
     except InputError as error:

@@ -41,3 +41,17 @@ def ui(
     os.chdir(home)  # away from any .env, which Dagster would let override these settings
     arguments = ["dev", "-m", "dagster_detslice.definitions", "-h", HOST, "-p", str(port), "--log-level", "warning"]
     os.execve(sys.executable, [sys.executable, "-W", "ignore", "-m", "dagster", *arguments], environment)
+
+
+def worker(
+    config: o.ConfigFile = None,
+    concurrency: Annotated[int, typer.Option(min=1, metavar="N", help="Steps at a time. Each uses every core.")] = 1,
+) -> None:
+    """Take steps from the Redis in $DETSLICE_BROKER_URL, for runs whose executor is celery."""
+    from dagster_detslice import cluster
+    from detslice.nightly.project import Project
+
+    execution = Project.load_if_any(config).config.execution
+    cluster.broker()
+    say("The worker is starting. Stop it with Ctrl-C.")
+    cluster.run_worker(execution, concurrency)

@@ -106,7 +106,7 @@ def _gains(
         rows = where((cause == CORRECT) | (cause == (fixed or CORRECT)))
         false = everything if fixed is None else everything - ahead[fixed - CLASSIFICATION]
         fewer = totals(slicer.label[inside & (causes == MISSED)], slicer.classes) if fixed == MISSED else 0
-        return average_precision(label[rows], false[rows] * share[label[rows]], targets - fewer)
+        return average_precision(totals(label[rows], slicer.classes), false[rows] * share[label[rows]], targets - fewer)
 
     return (torch.stack([ap(code) for code in range(CLASSIFICATION, MISSED + 1)], 1) - ap(None)[:, None]).clamp(min=0)
 

@@ -64,6 +64,6 @@ def ranking(image: Tensor, label: Tensor, score: Tensor) -> Tensor:
 
 def place_in_image(predictions: Boxes, classes: int) -> Tensor:
     """For predictions in rank order, how many of the same image and class come before each."""
-    order = predictions.image.int().argsort(stable=True)
-    group = (predictions.image * classes + predictions.label).gather(0, order)
+    image, order = predictions.image.int().sort(stable=True)
+    group = predictions.label.gather(0, order).add_(image, alpha=classes)
     return torch.empty_like(order).scatter_(0, order, places(group))

@@ -11,15 +11,17 @@ def where(mask: Tensor) -> Tensor:
 
 def offsets(counts: Tensor) -> Tensor:
     """[0, c0, c0 + c1, ...], one longer than `counts`."""
-    total = counts.new_zeros(len(counts) + 1, dtype=torch.result_type(counts, 0))
-    torch.cumsum(counts, 0, dtype=total.dtype, out=total[1:])
-    return total
+    total = counts.new_empty(len(counts) + 1, dtype=torch.result_type(counts, 0))
+    total[0], total[1:] = 0, counts
+    return total.cumsum_(0)
 
 
 def places(key: Tensor) -> Tensor:
     """Each row's position in its segment, from 0."""
-    _, segment, counts = key.unique_consecutive(return_inverse=True, return_counts=True)
-    return torch.arange(len(key), device=key.device) - offsets(counts).gather(0, segment)
+    position = torch.arange(len(key), dtype=torch.int32, device=key.device)
+    start = position.clone()
+    start[1:] *= key[1:] != key[:-1]
+    return position.sub_(start.cummax(0).values).long()
 
 
 def totals(key: Tensor, size: int, values: Tensor | None = None) -> Tensor:
@@ -47,4 +49,5 @@ def bits_before(key: Tensor, bits: Tensor) -> Tensor:
 
 def unpack(bits: Tensor, width: int) -> Tensor:
     """Bits [N] as booleans [width, N], the lowest bit first."""
-    return (bits & (1 << torch.arange(width, device=bits.device))[:, None]) != 0
+    narrow = torch.int16 if width < 16 else torch.int64
+    return (bits.to(narrow) & (1 << torch.arange(width, dtype=narrow, device=bits.device))[:, None]).bool()

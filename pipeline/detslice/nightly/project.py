@@ -37,6 +37,7 @@ class Execution(Strict):
     workers: Annotated[int, Field(ge=1)] | None = None
     shards: Annotated[int, Field(ge=1)] | None = None
     device: str = "auto"
+    redelivery_seconds: Annotated[int, Field(ge=1)] = 600
 
 
 class Dataset(Settings):

@@ -50,7 +50,8 @@ class Rows(ABC):
         every = self.targets(*tensors.BOX_COLUMNS, "kind", *columns)
         for classes in [range(self.classes)] if whole else self.blocks:
             label = pl.col("label")
-            targets = every.filter(label.is_between(classes.start, classes.stop - 1) | (label == EVERY_CLASS))
+            own = label.is_between(classes.start, classes.stop - 1) | (label == EVERY_CLASS)
+            targets = every if len(classes) == self.classes else every.filter(own)
             predictions = self.predictions(classes, *tensors.BOX_COLUMNS, "score")
             yield scene_of(targets, predictions, self.classes, self.device), targets
 

@@ -40,6 +40,7 @@ class Shard(Rows):
         """`predictions` of one image are in file order."""
         super().__init__(catalog, device)
         self._targets, self._unranked = targets, predictions
+        self._ranked: dict[str, pl.Series] = {}
 
     def targets(self, *columns: str) -> pl.DataFrame:
         def holder(name: str) -> pl.DataFrame:
@@ -61,19 +62,22 @@ class Shard(Rows):
         return self.all_predictions(*columns).slice(*self._span(classes))
 
     def all_predictions(self, *columns: str) -> pl.DataFrame:
-        def holder(name: str) -> pl.DataFrame:
+        if fresh := [name for name in columns if name in self._unranked and name not in self._ranked]:
+            self._ranked |= self._unranked.select(fresh)[self._order].to_dict()
+
+        def holder(name: str) -> pl.DataFrame | dict[str, pl.Series]:
             return self._matched if name in _MATCHED else self._diagnosed if name in _DIAGNOSED else self._ranked
 
         return pl.DataFrame([holder(name)[name] for name in columns])
 
     @cached_property
-    def _ranked(self) -> pl.DataFrame:
+    def _order(self) -> pl.Series:
         keys = (tensors.tensor(self._unranked[name]).to(self.device) for name in ("image", "label", "score"))
-        return self._unranked[ranking(*keys).cpu().numpy()]
+        return tensors.frame(row=ranking(*keys))["row"].cast(pl.UInt32)
 
     @cached_property
     def _scene(self) -> Scene:
-        return scene_of(self._targets, self._ranked, self.classes, self.device)
+        return scene_of(self._targets, self.all_predictions(*tensors.BOX_COLUMNS, "score"), self.classes, self.device)
 
     @cached_property
     def _claims(self) -> Claims:
@@ -100,7 +104,7 @@ class Shard(Rows):
 
     @cached_property
     def _matched(self) -> pl.DataFrame:
-        size = len(self._ranked)
+        size = len(self._unranked)
         prediction, level, target = self._events(ignored=False)
         spared, spared_level, _ = self._events(ignored=True)
         return pl.DataFrame(
@@ -130,8 +134,8 @@ class Shard(Rows):
         best = tensors.frame(row=found.prediction)["row"].replace(NOTHING, None)
         return tensors.frame(found=found.found, under_neighbour=found.under_neighbour).with_columns(
             tensors.lists("found_at", target[order], level[order].to(torch.int8), len(self._targets)),
-            prediction=self._ranked["prediction"].gather(best),
-            prediction_score=self._ranked["score"].gather(best),
+            prediction=self.all_predictions("prediction").to_series().gather(best),
+            prediction_score=self.all_predictions("score").to_series().gather(best),
             prediction_outcome=self._diagnosed["outcome"].gather(best),
             iou=self._diagnosed["iou"].gather(best),
         )

@@ -65,7 +65,9 @@ class BySize:
         class_starts = torch.searchsorted(label, torch.arange(self.classes, device=label.device))
         result = {}
         for (name, (low, high)), claims, targets in zip(RANGES.items(), self.claims, self.targets, strict=True):
-            liable = (area >= low) & (area <= high)  # a false positive, unless it claims something
+            liable = (
+                (area >= low) & (area <= high) if low else area <= high
+            )  # a false positive, unless it claims something
             if self.excused is not None:
                 liable &= ~self.excused
             ap = self._ap(claims, liable, class_starts, targets)
@@ -76,19 +78,19 @@ class BySize:
 
     def _ap(self, claims: Claims, liable: Tensor, class_starts: Tensor, targets: Tensor) -> Tensor:
         """[levels, classes]"""
-        label = self.predictions.label.gather(0, claims.prediction)
         before = offsets(liable)
-        ahead = before.gather(0, claims.prediction) - before.gather(0, class_starts).gather(0, label)
         won = unpack(claims.lanes, LEVELS)  # [levels, claims]
         spared = offsets((won & liable.gather(0, claims.prediction)).flatten())
-        hit = where((won & ~claims.ignored).flatten())
-        level = hit // max(len(label), 1)
-        row = hit - level * len(label)
-        hit_label = label.gather(0, row)
-        first_of_class = offsets(totals(label, self.classes)).gather(0, hit_label) + (hit - row)
-        false_ahead = ahead.gather(0, row) - (spared.gather(0, hit) - spared.gather(0, first_of_class))
-        ap = average_precision(level * self.classes + hit_label, false_ahead, targets.repeat(LEVELS))
-        return ap.view(LEVELS, self.classes)
+        hits = where((won & ~claims.ignored).flatten())
+        # False positives so far, counted through all classes and levels; then less those before the hit's own curve.
+        false = (before.gather(0, claims.prediction) - spared[:-1].view(won.shape)).flatten().gather(0, hits)
+        first = (
+            torch.searchsorted(claims.prediction, class_starts)
+            + won.shape[1] * torch.arange(LEVELS, device=won.device)[:, None]
+        )
+        found = torch.searchsorted(hits, first.flatten()).diff(append=hits.new_tensor([len(hits)]))
+        false -= (before[class_starts] - spared[first]).flatten().repeat_interleave(found, output_size=len(hits))
+        return average_precision(found, false, targets.repeat(LEVELS)).view(LEVELS, self.classes)
 
     def recall(self, index: int, allowed: Tensor | None = None) -> Tensor:
         """Per class, averaged over the IoU levels."""

@@ -18,7 +18,10 @@ def eleven_points(rows: Rows) -> Figures:
     result = Figures()
     for scene, _ in rows.scenes():
         label, ahead, targets = _curves(scene)
-        result.add("AP", envelope(label, ahead, targets, ELEVEN).mean(1).masked_fill(targets == 0, torch.nan))
+        result.add(
+            "AP",
+            envelope(totals(label, scene.classes), ahead, targets, ELEVEN).mean(1).masked_fill(targets == 0, torch.nan),
+        )
     return result
 
 

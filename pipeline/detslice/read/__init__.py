@@ -1,5 +1,6 @@
 """Reading: from a file, folder or table in memory to a `Reading`. Nothing here knows of metrics."""
 
+import gc
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -70,7 +71,13 @@ _WITH_COMPANIONS = (".txt", *delimited.SUFFIXES, *yolo_layout.YAML)
 
 
 def read(given: Any, options: Options) -> Reading:
-    reading = _read(given, options)
+    collecting = gc.isenabled()
+    gc.disable()  # the collector would walk a large JSON document again and again, doubling the time
+    try:
+        reading = _read(given, options)
+    finally:
+        if collecting:
+            gc.enable()
     if options.class_names:
         named = conform.indexed_classes(options.class_names, options.flag("classes"))
         return replace(reading, classes=named, lists_every_class=True)

@@ -1,10 +1,10 @@
 """Open the user's files, with the limits that every reader shares."""
 
-import gc
 import gzip
 import os
 import zlib
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -24,12 +24,24 @@ def locate(path: str | os.PathLike[str] | UPath) -> Location:
     """A local path, or an object store's such as s3://bucket/key."""
     if "://" not in str(path):
         return Path(str(path)).expanduser()
+    scheme, _, rest = str(path).partition("://")
+    # Paths are stored in tables and shown in logs, so none may hold a secret.
+    if scheme != "s3" or "@" in rest.partition("/")[0]:
+        raise InputError("A path is local, or s3://BUCKET/KEY with its credentials in the environment.")
     try:
-        place = UPath(path)
-        place.fs  # noqa: B018 - loads the store's driver
-    except (ImportError, ValueError) as error:
-        raise InputError(f"Cannot open {path}: {error}") from None
+        place = UPath(path, use_listings_cache=False)  # other machines write there too
+        _reach(place.parts[0])
+    except ImportError:
+        raise InputError("Paths on S3 need detslice's `s3` extra. Install it with pip.") from None
+    except Exception as error:  # the client's errors share no base class
+        raise InputError(f"Cannot reach {path}: {error}. Check the AWS_ variables in the environment.") from None
     return place
+
+
+@cache
+def _reach(bucket: str) -> None:
+    with suppress(PermissionError):  # the credentials may be for a part of the bucket only
+        UPath(f"s3://{bucket}").fs.call_s3("head_bucket", Bucket=bucket.strip("/"))
 
 
 def suffix(path: Location) -> str:
@@ -96,13 +108,8 @@ def read_json(path: Location) -> Any:
     text = read_text(path)
     if not text or text.isspace():
         raise InputError(f"{path} is empty. A file with no predictions holds [].")
-    collecting = gc.isenabled()
-    gc.disable()  # the collector would walk the growing document again and again, doubling the time
     try:
         return pydantic_core.from_json(text, allow_inf_nan=True)
     except ValueError as error:
         hint = " Is it cut short, or still being written?" if "EOF" in str(error) else ""
         raise InputError(f"{path} is not valid JSON: {error}.{hint}") from None
-    finally:
-        if collecting:
-            gc.enable()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 import polars as pl
 
@@ -53,6 +54,7 @@ BOX_COLUMNS: tuple[tuple[tuple[str, ...], Layout], ...] = (
 )
 
 
+@lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     return re.sub(r"[\s_-]", "", name).lower()
 

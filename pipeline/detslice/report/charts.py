@@ -1,5 +1,6 @@
 """The charts that the Dagster UI shows, as SVG."""
 
+import threading
 from typing import Any
 
 import polars as pl
@@ -63,3 +64,8 @@ def trend(history: pl.DataFrame, dimension: str, title: str) -> str:
     axis = {"format": "%b %d", "tickCount": "day" if days <= 8 else 6}
     x = {"field": "date", "type": "temporal", "scale": {"type": "utc"}, "title": "night", "axis": axis}
     return _lines(rows, title, x, {"type": "quantitative", "title": "recall", "scale": {"zero": False}})
+
+
+def warm_up() -> None:
+    """Start the renderer, which takes a second, on another core while the caller does something else."""
+    threading.Thread(target=_svg, args=(pl.DataFrame(), ""), kwargs={"mark": "point"}).start()

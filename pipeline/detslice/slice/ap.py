@@ -27,7 +27,7 @@ def level_weights(settings: Settings) -> Tensor:
 def ap_per_class(curves: Curves, weights: Tensor) -> Tensor:
     """[metrics, classes], 0 for classes without targets."""
     levels = curves.block.levels
-    ap = average_precision(curves.curve, curves.false_ahead, curves.targets.repeat(levels)).nan_to_num()
+    ap = average_precision(curves.starts.diff(), curves.false_ahead, curves.targets.repeat(levels)).nan_to_num()
     return (weights[:, :, None] * ap.view(levels, -1)).sum(1).clamp(max=1)
 
 

@@ -55,7 +55,8 @@ class Block:
     @cached_property
     def curve_starts(self) -> Tensor:
         """Where each curve begins in `spared`."""
-        return offsets(totals(self.spared.level * self.classes + self.spared.label, self.levels * self.classes))
+        curve = self.spared.level * self.classes + self.spared.label
+        return torch.searchsorted(curve, torch.arange(self.levels * self.classes + 1))
 
 
 def blocks(slicer: Slicer) -> Iterator[tuple[range, Block]]:

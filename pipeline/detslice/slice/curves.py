@@ -3,32 +3,39 @@
 import torch
 from torch import Tensor
 
-from detslice.match.segments import extreme, offsets
+from detslice.match.segments import offsets, where
 
 # As numpy.linspace(0, 1, 101) gives them. Ten lie just above k / 100, and parity depends on it.
 RECALL_LEVELS = torch.arange(101, dtype=torch.float64) * 0.01
 
 
-def envelope(curve: Tensor, false_ahead: Tensor, targets: Tensor, levels: Tensor = RECALL_LEVELS) -> Tensor:
+def envelope(found: Tensor, false_ahead: Tensor, targets: Tensor, levels: Tensor = RECALL_LEVELS) -> Tensor:
     """Per curve, the best precision at or beyond each recall level: [curves, levels].
 
-    `curve` and `false_ahead` have one row per true positive, by curve and then rank. `targets` has one
-    per curve. Precision only ever rises at a true positive, so no other prediction is needed.
+    `found` and `targets` count each curve's true positives and targets. `false_ahead` has one row per true
+    positive, by curve and then rank. Precision only ever rises at one, so no other prediction is needed.
     """
-    starts = offsets(torch.bincount(curve, minlength=len(targets)))
-    found = torch.arange(1, len(curve) + 1, device=curve.device).sub_(starts.gather(0, curve)).double()
-    reached = torch.bucketize(found / targets.gather(0, curve), levels.to(curve.device), right=True)
-    # Slots run from the highest recall down, so that a running maximum finishes the envelope.
-    slot = (curve + 1) * len(levels) - reached
-    best = extreme(slot, len(targets) * len(levels), found / (found + false_ahead), "amax", 0)
-    return best.view(len(targets), len(levels)).cummax(1).values.flip(1)
+    starts, levels = offsets(found), levels.to(found.device)
+    precision = torch.arange(1, len(false_ahead) + 1, dtype=torch.float64, device=found.device)
+    precision -= starts[:-1].double().repeat_interleave(found, output_size=len(precision))
+    precision /= precision + false_ahead
+    # The fewest true positives that reach each level, by the very division that the benchmarks use.
+    sizes, which = targets.clamp(min=1).double().unique(return_inverse=True)
+    needed = (levels * sizes[:, None]).floor()
+    needed += needed / sizes[:, None] < levels
+    cuts = torch.minimum(needed.long().sub_(1).clamp_(min=0)[which], found[:, None]).add_(starts[:-1, None])
+    best = torch.segment_reduce(
+        precision, "max", offsets=torch.cat([cuts.flatten(), starts[-1:]]), initial=0, unsafe=True
+    )
+    return best.view(cuts.shape).flip(1).cummax(1).values.flip(1)
 
 
-def average_precision(curve: Tensor, false_ahead: Tensor, targets: Tensor) -> Tensor:
+def average_precision(found: Tensor, false_ahead: Tensor, targets: Tensor) -> Tensor:
     """COCO's 101-point AP per curve. NaN where a curve has no targets."""
-    present, compact = curve.unique_consecutive(return_inverse=True)
-    ap = torch.zeros(len(targets), dtype=torch.float64, device=curve.device)
-    ap[present] = envelope(compact, false_ahead, targets[present]).mean(1)
+    present = where(found > 0)
+    ap = torch.zeros(len(targets), dtype=torch.float64, device=found.device)
+    if len(present):
+        ap[present] = envelope(found[present], false_ahead, targets[present]).mean(1)
     return ap.masked_fill_(targets == 0, torch.nan)
 
 

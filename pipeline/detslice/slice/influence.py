@@ -43,17 +43,18 @@ class Curves:
         self.false_ahead = enclosure.false_ahead.gather(0, self.hits) * self.share
 
     @cached_property
-    def _starts(self) -> Tensor:
-        return offsets(totals(self.curve, self.block.levels * self.block.classes))
+    def starts(self) -> Tensor:
+        """Where each curve begins among the hits."""
+        return torch.searchsorted(self.curve, torch.arange(self.block.levels * self.block.classes + 1))
 
     @cached_property
     def _found(self) -> Tensor:
-        return torch.arange(1, len(self.curve) + 1) - self._starts.gather(0, self.curve)
+        return torch.arange(1, len(self.curve) + 1) - self.starts.gather(0, self.curve)
 
     @cached_property
     def _terms(self) -> tuple[Tensor, Tensor, Tensor]:
         """Per hit, over its class's targets: its precision, its lift to later hits, and a false positive's cost."""
-        starts, found = self._starts, self._found
+        starts, found = self.starts, self._found
         ranked = found + self.false_ahead
         precision = found / ranked
         per_target = 1 / self.targets.double().gather(0, self.label)

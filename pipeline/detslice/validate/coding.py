@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import polars as pl
 import pyarrow as pa
+import torch
 
 from detslice.match.boxes import EVERY_CLASS, IGNORE_REGION, IGNORED_OBJECT, TARGET
 from detslice.problems import InputError
 from detslice.read.reading import Reading, Side
 from detslice.settings import Sizes
+from detslice.tensors import frame, tensor
 from detslice.validate import rules
 from detslice.validate.keys import LEFT_OUT, coded
 
@@ -70,35 +72,35 @@ def code_targets(
         valid, also = coder.check(batch, again)
         parts.append(again.filter(valid))
         rejected = pl.concat([rejected, also]).unique(maintain_order=True)
-    rows = pl.concat(parts).sort("position", maintain_order=True).drop("position")
-    return coder.in_pixels(rows), rejected
+    rows = pl.concat(parts).sort("position", maintain_order=True) if len(parts) > 1 else parts[0]
+    rows = coder.in_pixels(rows.drop("position"))
+    return rows.with_columns(pl.col("area").fill_null(pl.col("w") * pl.col("h"))), rejected
 
 
 def with_size(rows: pl.DataFrame, images: pl.DataFrame, sizes: Sizes, *, pixels: bool) -> pl.DataFrame:
     """Add `size`, a position in the catalog's sizes."""
-    box = pl.col("w") * pl.col("h")
-    if "area" in rows:
-        rows = rows.with_columns(area=pl.col("area").fill_null(box))
-    area = pl.col("area") if "area" in rows else box
+    if not pixels and sizes.by != "share":
+        return rows.with_columns(size=pl.lit(len(sizes.names), pl.Int8))
+    height = tensor(rows["h"])
+    measure = height if sizes.by == "height" else tensor(rows["area"]) if "area" in rows else tensor(rows["w"]) * height
     if sizes.by == "share" and pixels:
         if images["width"].has_nulls():
             raise InputError("Sizes by share need every image's width and height. Give them with --images.")
-        measure = area / (images["width"] * images["height"]).gather(rows["image"])
-    elif pixels or sizes.by == "share":
-        measure = pl.col("h") if sizes.by == "height" else area
-    else:
-        return rows.with_columns(size=pl.lit(len(sizes.names), pl.Int8))
-    return rows.with_columns(size=pl.sum_horizontal((measure >= edge).cast(pl.Int8) for edge in sizes.edges))
+        measure = measure / tensor(images["width"] * images["height"])[tensor(rows["image"])]
+    size = torch.zeros_like(measure, dtype=torch.int8)
+    for edge in sizes.edges:
+        size += (measure >= edge).view(torch.int8)
+    return rows.hstack(frame(size=size))
 
 
 def oddities(rows: pl.DataFrame, images: pl.DataFrame) -> tuple[int, int]:
-    """How many boxes have no area, and how many leave their image by more than a pixel."""
+    """How many targets or predictions have no area, and how many leave their image by more than a pixel."""
+    x, y, w, h = (tensor(rows[name]) for name in "xywh")
+    flat = torch.minimum(w, h) == 0
+    outside = torch.zeros_like(flat)
+    for start, length, limit in ((x, w, images["width"]), (y, h, images["height"])) if images["width"].count() else ():
+        edge = tensor(limit + 1)
+        outside |= (start < -1) | (start + length > (edge[0] if limit.n_unique() == 1 else edge[tensor(rows["image"])]))
     if "kind" in rows:
-        rows = rows.filter(pl.col("kind") == TARGET)
-    x, y, w, h = map(pl.col, "xywh")
-    outside = pl.lit(False)
-    if images["width"].count():
-        width, height = (images[name].gather(rows["image"]) for name in ("width", "height"))
-        outside = (x < -1) | (y < -1) | (x + w > width + 1) | (y + h > height + 1)
-    flat, leaving = rows.select(flat=((w == 0) | (h == 0)).sum(), leaving=outside.sum()).row(0)
-    return flat, leaving
+        flat, outside = (odd & tensor(rows["kind"] == TARGET) for odd in (flat, outside))
+    return int(flat.count_nonzero()), int(outside.count_nonzero())

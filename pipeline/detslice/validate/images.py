@@ -1,5 +1,6 @@
 """Decide the image set, and which of its images each file's ids mean."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
@@ -8,17 +9,20 @@ import pyarrow as pa
 from detslice.problems import InputError, count, some
 from detslice.read.pictures import IMAGE_SUFFIXES
 from detslice.read.reading import IMAGES, Reading
-from detslice.validate.keys import LEFT_OUT, as_number, natural_order
+from detslice.validate.keys import LEFT_OUT, as_number, index_in, natural_order
 
-_KEY = pl.col("key")
-_PATH = _KEY.str.replace_all("\\", "/", literal=True).str.normalize("NFC")
-_BARE_PATH = _PATH.str.replace(rf"(?i)\.({'|'.join(s[1:] for s in IMAGE_SUFFIXES)})$", "")
-_STEM = _BARE_PATH.str.replace(r"^.*/", "")
-# Each list runs from the strictest spelling to the loosest.
-_SPELLINGS = {
-    "id": [_KEY, as_number(_KEY)],
-    "frame": [as_number(_KEY.str.extract(r"(\d+)$"))],
-    "name": [_PATH, _BARE_PATH, _STEM, as_number(_STEM), _STEM.str.to_lowercase()],
+_ENDING = rf"(?i)\.({'|'.join(ending[1:] for ending in IMAGE_SUFFIXES)})$"
+Spelling = Callable[[pl.Series], pl.Series]
+# Each step loosens the spelling that the one before it left.
+_SPELLINGS: dict[str, list[Spelling]] = {
+    "id": [lambda keys: keys, as_number],
+    "frame": [lambda keys: as_number(keys.str.extract(r"(\d+)$"))],
+    "name": [
+        lambda keys: keys.str.replace_all("\\", "/", literal=True).str.normalize("NFC"),
+        lambda paths: paths.str.replace(_ENDING, ""),
+        lambda paths: paths.str.replace(r"^.*/", ""),
+        lambda stems: as_number(stems).str.to_lowercase(),
+    ],
 }
 
 
@@ -131,7 +135,7 @@ def _find(images: pl.DataFrame, wanted: pl.DataFrame, how: str | None, source: s
     """Each wanted image's row in `images` or null, and whether it was found by name."""
     by_id = _look_up(images["id"], wanted["id"], _SPELLINGS["id"])
     named = [bool(side["file_name"].count()) for side in (images, wanted)]
-    if how == "id" or (not any(named) and not by_id.has_nulls()):
+    if how == "id" or (how is None and not named[0] and not by_id.has_nulls()):
         return by_id, False
     ours, theirs = (side["file_name"].fill_null(side["id"]) for side in (images, wanted))
     by_name = _look_up(ours, theirs, _SPELLINGS["name"])
@@ -146,18 +150,18 @@ def _find(images: pl.DataFrame, wanted: pl.DataFrame, how: str | None, source: s
     return by_id, False
 
 
-def _look_up(ours: pl.Series, theirs: pl.Series, spellings: list[pl.Expr]) -> pl.Series:
+def _look_up(ours: pl.Series, theirs: pl.Series, spellings: list[Spelling]) -> pl.Series:
     """A looser spelling only pairs keys that are still free, and that it leaves distinct on both sides."""
-    free, open_ = (keys.alias("key").to_frame().with_row_index() for keys in (ours, theirs))
-    position = pl.repeat(None, len(theirs), dtype=pl.UInt32, eager=True)
-    for spelling in spellings:
-        left, right = (side.with_columns(spelling).unique("key", keep="none") for side in (open_, free))
-        found = left.join(right, on="key").sort("index")
-        position = position.scatter(found["index"], found["index_right"])
-        open_ = open_.join(found, on="index", how="anti")
-        if open_.is_empty():
-            break
-        free = free.join(found, left_on="index", right_on="index_right", how="anti")
+    position = pl.repeat(None, len(theirs), dtype=pl.Int32, eager=True)
+    for spell in spellings:
+        ours, theirs = spell(ours), spell(theirs)
+        found = index_in(theirs, ours)
+        if found.count():
+            found = found.set(theirs.is_duplicated() | ours.is_duplicated().gather(found).fill_null(False), None)
+            position = position.fill_null(found)
+            if not position.has_nulls():
+                break
+            ours, theirs = ours.clone().scatter(found.drop_nulls().sort(), None), theirs.set(found.is_not_null(), None)
     return position
 
 

@@ -4,12 +4,13 @@ from collections.abc import Iterable
 
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
 # What a row's image or class turns into, where it is not a position in the catalog.
 LEFT_OUT, UNKNOWN = -2, -3
 
 
-def as_number(key: pl.Expr) -> pl.Expr:
+def as_number(key: pl.Series) -> pl.Series:
     """'0007' and '7.0' as '7'. Other text stays."""
     return key.str.replace(r"^0*(\d+)(?:\.0*)?$", "${1}")
 
@@ -19,6 +20,8 @@ def natural_order(keys: pl.Series) -> pl.Series:
     for dtype in (pl.Int128, pl.Float64):
         numbers = keys.cast(dtype, strict=False)
         if not numbers.has_nulls():
+            if numbers.is_sorted() and numbers.n_unique() == len(numbers):
+                return pl.int_range(len(keys), eager=True)
             return pl.DataFrame({"n": numbers, "key": keys}).select(pl.arg_sort_by("n", "key")).to_series()
     return keys.arg_sort()
 
@@ -33,10 +36,14 @@ def used_keys(batches: Iterable[pa.Table]) -> tuple[pl.Series, pl.Series]:
     return seen["image"].drop_nulls(), seen["label"].drop_nulls()
 
 
+def index_in(keys: pl.Series, among: pl.Series) -> pl.Series:
+    """Each key's first position, or null."""
+    return pl.Series(pc.index_in(keys.to_arrow(), among.to_arrow(), skip_nulls=True))
+
+
 def coded(column: pa.ChunkedArray, codes: pl.DataFrame) -> pl.Series:
     """Look a KEY column up in `codes` (key, code). Anything else is UNKNOWN."""
-    keys = column.combine_chunks()
-    distinct = pl.Series(keys.dictionary).replace_strict(
-        codes["key"], codes["code"], default=UNKNOWN, return_dtype=pl.Int64
-    )
-    return distinct.gather(pl.Series(keys.indices)).fill_null(UNKNOWN)
+    keys = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    position = pc.index_in(keys.dictionary, codes["key"].to_arrow())
+    distinct = pc.take(codes["code"].to_arrow(), position).fill_null(UNKNOWN)
+    return pl.Series(pc.take(distinct, keys.indices, boundscheck=False).fill_null(UNKNOWN))

@@ -43,7 +43,8 @@ def find_numbering(
         return "same"
     ways = [way for way in NUMBERINGS if way in ("same", "+1", "-1") or len(ids) == len(COCO_IDS)]
     fitting = [way for way in ways if all(renumbered(key, way) in ids for key in used)]
-    agree = {way: sum(renumbered(ours, way) == theirs for ours, theirs in votes) for way in ways}
+    tally = Counter(votes).items()
+    agree = {way: sum(n for (ours, theirs), n in tally if renumbered(ours, way) == theirs) for way in ways}
     best = max(ways, key=agree.__getitem__)
     chosen = "same"
     from_ultralytics = predictions.format == "coco" and (by_stem or labels.format == "yolo")

@@ -10,11 +10,14 @@ from detslice.problems import InputError, some
 from detslice.read.reading import Options
 from detslice.settings import Settings
 from detslice.validate import conventions
-from detslice.validate.coding import Coder
+from detslice.validate.coding import KEYS, Coder
+from detslice.validate.keys import coded
 from detslice.validate.numbering import Votes
 from detslice.validate.rules import RULES
 
 SPREAD, CONFIDENT = 2000, 400  # rows from across each file, and best-scoring predictions
+_USED = [*KEYS, *"xywh"]
+HEAD = 50_000
 
 
 @dataclass(frozen=True)
@@ -36,13 +39,14 @@ def inspect(coders: tuple[Coder, Coder], batches: tuple[pa.Table, pa.Table], set
         conventions.check_layout(spread[side], readings[side], options[side])
     pixels = _in_pixels(coders, spread)
 
-    score = tensors.tensor(pl.Series(batches[1]["score"])).nan_to_num(-float("inf"))
+    # From the start of a large file, so that the confident ones lie on few images, and few targets are looked at.
+    score = tensors.tensor(pl.Series(batches[1]["score"][:HEAD])).nan_to_num(-float("inf"))
     best = score.topk(min(len(score), CONFIDENT, len(batches[0]))).indices
     confident = _usable(coders[1], batches[1].take(best.numpy()))
-    on_those_images = (
-        coders[0].place(batches[0])["image"].is_in(pl.concat([confident["image"] + n for n in (-1, 0, 1)]).implode())
-    )
-    targets = _usable(coders[0], batches[0].filter(on_those_images.to_arrow()))
+    beside = pl.concat([confident["image"] + step for step in (-1, 0, 1)])
+    near = coders[0].image_codes.filter(pl.col("code").is_in(beside.implode()))
+    on_those_images = coded(batches[0]["image"], near) >= 0
+    targets = _usable(coders[0], batches[0].select(_USED).filter(on_those_images.to_arrow()))
     if confident.is_empty() or targets.is_empty():
         return Findings(pixels, [])
     targets, confident = coders[0].in_pixels(targets), coders[1].in_pixels(confident)

@@ -13,8 +13,7 @@ from detslice.read import conform, names, records
 from detslice.read.files import Location, read_xml, stem
 from detslice.read.reading import Options, Reading
 from detslice.read.source import Source
-
-MAX_FRAMES = 10_000_000
+from detslice.read.video import MAX_FRAMES
 
 
 def recognises(source: Source, options: Options) -> bool:

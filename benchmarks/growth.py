@@ -1,0 +1,100 @@
+"""Does time grow only with the input? Many label files, and a year of stored nights."""
+
+import datetime
+import json
+import os
+
+import dagster as dg
+import numpy as np
+import polars as pl
+
+import detslice
+from benchmarks.harness import main, race
+from benchmarks.workloads import COCO, World, with_bbox
+from dagster_detslice.build import build_definitions
+from dagster_detslice.instance import open_instance
+from detslice.nightly.pending import survey
+from detslice.nightly.project import Project
+from detslice.steps import finish
+from detslice.steps.workspace import Workspace
+from detslice.store.results import Results
+
+BOX = "<object><name>car</name><bndbox><xmin>{0}</xmin><ymin>9</ymin><xmax>900</xmax><ymax>90</ymax></bndbox></object>"
+FORMATS = {
+    "YOLO": ("txt", "0 0.{0} 0.5 0.1 0.1\n", "{}"),
+    "KITTI": ("txt", "Car 0 0 -10 {0} 9 900 90 -1 -1 -1 -1000 -1000 -1000 -10\n", "{}"),
+    "VOC": ("xml", BOX, "<annotation>{}</annotation>"),
+}
+CONFIG = """
+[datasets.coco]
+targets = "targets.json"
+
+[[models]]
+name = "model"
+dataset = "coco"
+predictions = "nights/{date}.json"
+"""
+
+
+def label_files(folder):
+    rng = np.random.default_rng(0)
+    for name, (ending, line, whole) in FORMATS.items():
+        for count in (5_000, 50_000):
+            (place := folder / f"{name}{count}").mkdir()
+            for image in range(count):
+                (place / f"{image:06}.{ending}").write_text(
+                    whole.format("".join(map(line.format, rng.integers(200, 800, 7))))
+                )
+        (small, large), results = race(
+            *(lambda n=n, name=name: detslice.evaluate(folder / f"{name}{n}", []) for n in (5_000, 50_000)), rounds=2
+        )
+        assert results[1].catalog.facts.targets == 350_000
+        yield (
+            f"Read and validate 50,000 {name} files of 7 boxes",
+            f"{large:.1f} s, {large / small:.1f}x the time of 5,000",
+        )
+
+
+def nights(folder):
+    """One night is evaluated. The other 364 are its tables under their own ids."""
+    world, first = World(COCO), datetime.date(2026, 1, 1)
+    (folder / "targets.json").write_text(json.dumps(world.coco_labels()))
+    (folder / "detslice.toml").write_text(CONFIG)
+    (folder / "nights").mkdir()
+    with_bbox(world.predictions()).write_json(night := folder / "nights" / f"{first}.json")
+    for day in range(1, 365):
+        os.link(night, night.with_stem(str(first + datetime.timedelta(day))))
+    results = Results(folder / "results")
+    requests = survey(Project.load(folder / "detslice.toml"), results).pending
+    requests[0].save(results)
+    finish.complete(Workspace(results, requests[0].id))
+    for table in ("evaluations", "slices", "slice_ap"):
+        rows = pl.read_parquet(results.file(table, requests[0].id))
+        for request in requests[1:]:
+            copy = rows.with_columns(date=request.date, evaluation=pl.lit(request.id))
+            results.write_table(results.file(table, request.id), [copy], None)
+
+    definitions = build_definitions(folder / "detslice.toml")
+    with open_instance(results) as instance:
+        context = dg.build_schedule_context(instance, repository_def=definitions.get_repository_def())
+        key = {"class_name": "c002", "size": "all", "occlusion": "heavy", "attribute": "all"}
+        times, (tick, ap, recall) = race(
+            lambda: definitions.resolve_schedule_def("nightly").evaluate_tick(context),
+            lambda: detslice.scan(results.root, "slice_ap").filter(**key).select("date", "ap").collect(),
+            lambda: (
+                detslice.scan(results.root, "slices")
+                .filter("deployed", iou_threshold=0.5, **key)
+                .select("date", "recall")
+                .collect()
+            ),
+            rounds=3,
+        )
+    assert ("No new predictions" in tick.skip_message, len(ap), len(recall)) == (True, 365, 365)
+    for what, seconds in zip(
+        ("a schedule tick", "one slice's AP trend", "one slice's recall trend"), times, strict=True
+    ):
+        yield f"365 stored `coco` nights: {what}", f"{seconds:.2f} s"
+
+
+if __name__ == "__main__":
+    main({"label_files": label_files, "nights": nights}, ["Work", "Time"], "growth")

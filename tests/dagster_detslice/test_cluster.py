@@ -1,0 +1,143 @@
+"""Several processes, Celery with a real Redis, and a real S3-compatible server, all on loopback."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+
+import polars as pl
+import pytest
+
+import detslice
+from tests.support.projects import (
+    DETSLICE,
+    NIGHTS,
+    assert_tables_equal_the_engines,
+    free_port,
+    listening,
+    make_project,
+    running,
+    stored,
+    wait_for,
+)
+
+# A worker that hangs in its first shard, so that the kill surely comes in the middle of one.
+STALLING = """
+import os, pathlib, time
+from dagster_detslice.cli import start
+from detslice.outcomes import public
+def stall(shard, carry_on=public.targets_table):
+    try:
+        with open("stalled", "x") as note:
+            note.write(str(os.getpgid(0)))
+    except FileExistsError:
+        return carry_on(shard)
+    time.sleep(600)
+public.targets_table = stall
+start()
+"""
+
+
+def assert_equal_to_one_process(folder):
+    (evaluation,) = stored(folder / "results", "evaluations")["evaluation"]
+    expected = detslice.evaluate(folder / "labels.json", folder / "predictions" / f"{NIGHTS[0]}.json")
+    assert_tables_equal_the_engines(folder / "results", evaluation, expected)
+
+
+def test_the_multiprocess_executor_gives_the_same_tables(tmp_path, sample):
+    make_project(tmp_path, sample, NIGHTS[:1], '[execution]\nexecutor = "multiprocess"\nworkers = 2\nshards = 3')
+    ended = subprocess.run([*DETSLICE, "run"], cwd=tmp_path, capture_output=True, text=True, timeout=400)
+    assert (ended.returncode, "DEBUG" in ended.stderr) == (0, False), ended.stderr
+    assert_equal_to_one_process(tmp_path)
+
+
+def test_a_celery_run_survives_a_worker_killed_mid_shard(tmp_path, sample, program):
+    pytest.importorskip("dagster_celery")
+    make_project(tmp_path, sample, NIGHTS[:1], '[execution]\nexecutor = "celery"\nshards = 4\nredelivery_seconds = 10')
+    port, log, stalled = free_port(), tmp_path / "log", tmp_path / "stalled"
+    options = {"cwd": tmp_path, "env": {**os.environ, "DETSLICE_BROKER_URL": f"redis://:s3cr3t@127.0.0.1:{port}/0"}}
+    redis = [
+        program("redis-server"),
+        "--bind",
+        "127.0.0.1",
+        "--port",
+        str(port),
+        "--save",
+        "",
+        "--requirepass",
+        "s3cr3t",
+    ]
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(running(redis, log, cwd=tmp_path))
+        wait_for(lambda: listening(port))
+        workers = [stack.enter_context(running([DETSLICE[0], "-c", STALLING, "worker"], log, **options)) for _ in "ab"]
+        run = stack.enter_context(running([*DETSLICE, "run"], log, **options))
+        wait_for(lambda: run.poll() is not None or (stalled.exists() and stalled.read_text()))
+        (victim,) = (worker for worker in workers if str(worker.pid) == stalled.read_text())
+        os.killpg(victim.pid, signal.SIGKILL)
+        assert run.wait(400) == 0, log.read_text()
+    assert_equal_to_one_process(tmp_path)
+    assert not any(b"s3cr3t" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+@pytest.fixture
+def bucket(tmp_path_factory, program, monkeypatch):
+    s3fs = pytest.importorskip("s3fs")
+    weed, folder = program("weed"), tmp_path_factory.mktemp("s3")
+    keys = {"accessKey": "tester", "secretKey": "s3cr3t-k3y"}
+    (folder / "s3.json").write_text(
+        json.dumps({"identities": [{"name": "t", "credentials": [keys], "actions": ["Admin"]}]})
+    )
+    ports = {
+        f"{part}.port{kind}": free_port() for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
+    }
+    command = [weed, "server", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.ip.bind=127.0.0.1", f"-dir={folder}"]
+    command += [
+        f"-s3.config={folder / 's3.json'}",
+        "-s3.port.iceberg=0",
+        "-master.volumeSizeLimitMB=64",
+        "-master.telemetry=false",
+    ]
+    environment = {
+        "AWS_ACCESS_KEY_ID": keys["accessKey"],
+        "AWS_SECRET_ACCESS_KEY": keys["secretKey"],
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}",
+        "AWS_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    with running([*command, *(f"-{name}={port}" for name, port in ports.items())], folder / "log", cwd=folder):
+        for name, value in environment.items():
+            monkeypatch.setenv(name, value)
+        wait_for(lambda: listening(ports["s3.port"]))
+        store = s3fs.S3FileSystem(use_listings_cache=False)
+        store.mkdir("lab")
+        yield store
+
+
+def test_inputs_and_results_on_s3(bucket, cli, tmp_path, sample):
+    bucket.put(str(sample / "labels.json"), "lab/labels.json")
+    for night in NIGHTS[1:]:
+        bucket.put(str(sample / "predictions" / f"{night}.json"), f"lab/predictions/{night}.json")
+    config = make_project(tmp_path, sample)
+    remote = (
+        config.read_text().replace('"labels', '"s3://lab/labels').replace('"predictions/', '"s3://lab/predictions/')
+    )
+    config.write_text(f'results = "s3://lab/results"\n{remote}')
+
+    status, out, err = cli("run", "--gate")
+    assert (status, "pedestrian, heavy occlusion" in out) == (3, True), err
+    assert "No new predictions" in cli("run").out
+    expected = detslice.evaluate(sample / "labels.json", sample / "predictions" / f"{NIGHTS[2]}.json")
+    assert_tables_equal_the_engines("s3://lab/results", detslice.load("s3://lab/results").id, expected)
+    assert pl.scan_parquet("s3://lab/results/by_size/").collect()["date"].n_unique() == 2
+    assert (cli("prune", "--keep", 1, "--yes").status, len(bucket.find("lab/results/targets"))) == (0, 1)
+    assert bucket.du("lab/results/_work") == 0
+
+    local = [path.read_bytes() for path in tmp_path.parent.glob("home*/detslice/**/*") if path.is_file()]
+    assert local
+    assert not any(
+        b"s3cr3t" in data for data in [*local, *bucket.cat(bucket.find("lab")).values(), (out + err).encode()]
+    )
+    status, _, err = cli("evaluate", "s3://tester:s3cr3t@lab/labels.json", "p.json")
+    assert (status, "s3cr3t" in err) == (2, False)

@@ -1,0 +1,76 @@
+"""The manual's examples run, and its references are whole."""
+
+import ast
+import re
+from pathlib import Path
+
+import pytest
+
+from detslice.nightly import project
+from detslice.protocols import PROTOCOLS
+from detslice.read import FORMATS
+from detslice.settings import Checks
+from detslice.validate.rules import RULES
+from docs import write_tables
+from tests.support.projects import NIGHTS, evaluated
+
+ROOT = Path(__file__).parents[1]
+
+
+def blocks(page, language="python"):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def test_the_opening_example(capsys):
+    exec(blocks("counting.md")[0])
+    assert re.search(r"0\.64.*0\.666667 ┆ 1\.0", capsys.readouterr().out, re.DOTALL)
+
+
+def test_the_cookbooks_queries_find_the_samples_regression(sample, tmp_path, monkeypatch):
+    for day, night in enumerate(NIGHTS[1:], 1):
+        paths = sample / "labels.json", sample / "predictions" / f"{night}.json"
+        evaluated(tmp_path, paths, day, "simulated", checks=Checks(baseline="previous"))
+    monkeypatch.chdir(tmp_path)
+    (setup, *queries), names = blocks("cookbook.md"), {}
+    exec(setup, names)
+    answers = [eval(compile(ast.parse(query, mode="eval"), "cookbook", "eval"), names) for query in queries]
+    assert [len(answer) > 0 for answer in answers] == [True] * 10
+    assert answers[1]["recall"][1] < 0.7 * answers[1]["recall"][0]
+    assert answers[2].select("class_name", "occlusion").rows() == [("pedestrian", "heavy")]
+
+
+def test_the_project_files_in_the_docs_and_the_sample_are_valid(tmp_path):
+    (tmp_path / "a.toml").write_text(blocks("nightly.md", "toml")[0])
+    for path in (tmp_path / "a.toml", ROOT / "data" / "detslice.toml"):
+        assert project.Project.load(path).config.models[0].gates
+
+
+def test_the_checkouts_dagster_yaml_is_the_template():
+    template = (ROOT / "assets" / "dagster_detslice" / "templates" / "dagster.yaml").read_text()
+    assert (ROOT / "dagster.yaml").read_text() == template.replace("$storage", "data/results/_dagster")
+
+
+def test_the_column_reference_is_current():
+    assert write_tables.PAGE.read_text() == write_tables.page()
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        (
+            "settings.md",
+            [n for m in (project.Dataset, project.Model, project.Nightly, project.Execution) for n in m.model_fields],
+        ),
+        ("inputs.md", [*FORMATS, *RULES]),
+        ("protocols.md", PROTOCOLS),
+    ],
+)
+def test_every_name_is_documented(page, names):
+    text = (ROOT / "docs" / page).read_text()
+    assert [name for name in names if f"`{name}`" not in text] == []
+
+
+def test_links_lead_somewhere():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    links = [page.parent / link for page in pages for link in re.findall(r"\]\(([^)#]+)", page.read_text())]
+    assert [link for link in links if not link.exists()] == []
