@@ -134,15 +134,15 @@ class Metrics:
         target_unit = 2 * self.unit[slicer.image] + (torch.arange(len(slicer.image)) >= self.pooled.size)
         for classes in self.pooled.blocks:
             rows = self.pooled.predictions(classes, *BLOCK_COLUMNS, "model")
-            block = Block(rows, slicer.classes, len(weight))
+            block = Block(rows, slicer.within(classes))
             unit = 2 * self.unit[block.image] + tensors.tensor(rows["model"])
-            cells = Cells(block, slicer.label, unit, target_unit, 2 * units)
+            cells = Cells(block, unit, target_unit[block.slicer.ids], 2 * units)
             own_class = (torch.arange(slicer.classes) >= classes.start) & (torch.arange(slicer.classes) < classes.stop)
-            in_block, sign = own_class[slicer.label], 4 * (cells.unit % 2) - 2
+            sign = 4 * (cells.unit % 2) - 2
             for enclosing, patterns in slicer.families.items():
-                enclosure, around = Enclosure(slicer, block, enclosing), slicer.targets(enclosing) & in_block
+                enclosure = Enclosure(block, enclosing)
                 for pattern in patterns:
-                    curves = Curves(enclosure, slicer.label, slicer.targets(pattern) & in_block, around)
+                    curves = Curves(enclosure, pattern)
                     tested = own_class & (counts[pattern] >= slicer.settings.min_targets)
                     difference = sign * curves.influence(cells, weight)
                     per_class, total = self._per_unit(cells.label, cells.unit // 2, difference, tested)

@@ -25,13 +25,12 @@ class _Ranked:
         self.size, self.outcome = (tensors.tensor(rows[name]).to(torch.int8) for name in ("size", "outcome"))
         self.confident = score >= slicer.operating_score[self.label]
         self.starts = offsets(totals(self.label, slicer.classes))
-        self.in_block = (slicer.label >= classes.start) & (slicer.label < classes.stop)
 
         hits = where(self.outcome == CORRECT)
-        fixable = where(self.in_block & (cause > IGNORED) & (cause != MISSED))
+        fixable = where(slicer.counted & (cause > IGNORED) & (cause != MISSED))
         label = slicer.label[fixable]
         place = _first_not_above(score, near_score[fixable], self.starts[label], self.starts[label + 1])
-        position, target = torch.cat([place, hits]), torch.cat([fixable, target[hits]])
+        position, target = torch.cat([place, hits]), torch.cat([fixable, slicer.positions(target[hits])])
         order = (position * slicer.classes + slicer.label[target]).argsort(stable=True)
         self.position, self.target = position[order], target[order]
 
@@ -53,15 +52,17 @@ def errors_table(slicer: Slicer) -> pl.DataFrame:
     gains: dict[Pattern, Tensor] = defaultdict(lambda: torch.full(shape, torch.nan, dtype=torch.float64))
     counts: dict[Pattern, Tensor] = defaultdict(lambda: torch.zeros(*shape, 2, dtype=torch.int64))
     for classes in slicer.rows.blocks:
-        ranked, block = _Ranked(slicer, classes, causes, near_score), slice(classes.start, classes.stop)
+        part, block = slicer.within(classes), slice(classes.start, classes.stop)
+        own_causes = causes[part.ids]
+        ranked = _Ranked(part, classes, own_causes, near_score[part.ids])
         for enclosing, patterns in slicer.families.items():
             false = slicer.predictions(enclosing, ranked.image, ranked.size) & (ranked.outcome > IGNORED)
             rows = where(false)
             kind = ranked.label[rows] * len(ERRORS) + ranked.outcome[rows] - CLASSIFICATION
             counts[enclosing] += totals(2 * kind + ranked.confident[rows], 2 * shape[0] * shape[1]).view(*shape, 2)
-            ahead = _false_ahead(slicer, ranked, rows)
+            ahead = _false_ahead(part, ranked, rows)
             for pattern in patterns:
-                gains[pattern][block] = _gains(slicer, ranked, ahead, causes, pattern, enclosing)[block]
+                gains[pattern][block] = _gains(part, ranked, ahead, own_causes, pattern, enclosing)[block]
 
     hidden = tensors.tensor(about["under_neighbour"])
     parts = [
@@ -95,7 +96,7 @@ def _gains(
     slicer: Slicer, ranked: _Ranked, ahead: Tensor, causes: Tensor, pattern: Pattern, enclosing: Pattern
 ) -> Tensor:
     """The AP that fixing each type alone would add: [classes, errors]."""
-    inside = slicer.targets(pattern) & ranked.in_block
+    inside = slicer.targets(pattern)
     targets = totals(slicer.label[inside], slicer.classes)
     share = targets.double() / totals(slicer.label[slicer.targets(enclosing)], slicer.classes)
     finds = where(inside[ranked.target])

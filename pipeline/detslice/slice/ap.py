@@ -9,7 +9,7 @@ from torch import Tensor
 from detslice import tensors
 from detslice.match.segments import totals
 from detslice.settings import COCO_IOUS, Settings
-from detslice.slice.block import Enclosure, blocks
+from detslice.slice.block import Block, Enclosure, load_block
 from detslice.slice.curves import average_precision
 from detslice.slice.influence import Cells, Curves
 from detslice.slice.intervals import student_quantile, wilson
@@ -60,21 +60,21 @@ class _Sums:
 def slice_ap_table(slicer: Slicer, *, intervals: bool = True) -> pl.DataFrame:
     weights = level_weights(slicer.settings)
     sums: dict[Pattern, _Sums] = defaultdict(lambda: _Sums(slicer))
-    for classes, block in blocks(slicer):
-        in_block = (slicer.label >= classes.start) & (slicer.label < classes.stop)
-        cells = None
-        if intervals:
-            unit, target_unit = slicer.unit_of_image[block.image], slicer.unit_of_image[slicer.image]
-            cells = Cells(block, slicer.label * in_block, unit, target_unit * in_block, slicer.units)
+
+    def add(block: Block) -> None:  # a function, so that one block is freed before the next is loaded
+        unit = slicer.unit_of_image
+        cells = Cells(block, unit[block.image], unit[block.slicer.image], slicer.units) if intervals else None
         for enclosing, patterns in slicer.families.items():
-            enclosure, around = Enclosure(slicer, block, enclosing), slicer.targets(enclosing) & in_block
+            enclosure = Enclosure(block, enclosing)
             sums[enclosing].has_false_positive |= enclosure.has_false_positive()
             for pattern in patterns:
-                curves = Curves(enclosure, slicer.label, slicer.targets(pattern) & in_block, around)
+                curves = Curves(enclosure, pattern)
                 sums[pattern].ap += ap_per_class(curves, weights)
                 if cells is not None:
                     sums[pattern].add_spread(curves, cells, weights)
 
+    for classes in slicer.rows.blocks:
+        add(load_block(slicer, classes))
     figures = pl.concat(_figures(slicer, p, sums[p], intervals=intervals) for p in slicer.patterns)
     table = slicer.keys(slicer.patterns).hstack(figures).filter("present").fill_nan(None)
     return table.with_columns(low_support=pl.col("targets") < slicer.settings.min_targets)

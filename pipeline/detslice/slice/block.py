@@ -1,6 +1,5 @@
 """A run of classes' predictions in rank order, arranged so that any slice's curve costs little more."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -29,8 +28,9 @@ class Block:
     Both are few. Most predictions are false positives at every level, and are never listed per level.
     """
 
-    def __init__(self, predictions: pl.DataFrame, classes: int, levels: int) -> None:
-        self.classes, self.levels = classes, levels
+    def __init__(self, predictions: pl.DataFrame, slicer: Slicer) -> None:
+        """`slicer` is the one for these classes. `hit_target` holds positions in it."""
+        self.slicer, self.classes, self.levels = slicer, slicer.classes, len(slicer.settings.ious)
         self.image, self.label, self.score = (tensors.tensor(predictions[n]) for n in ("image", "label", "score"))
         self.size = tensors.tensor(predictions["size"]).to(torch.int8)
         prediction, level = tensors.flat(predictions["correct_at"])
@@ -41,7 +41,8 @@ class Block:
         self.spared = Events(level.gather(0, order), prediction, self.label.gather(0, prediction))
         self.hit_rows = where(order < len(order) - len(ignored))  # positions in `spared`
         self.hits = Events(*(column.gather(0, self.hit_rows) for column in self.spared))
-        self.hit_target = tensors.flat(predictions["correct_for"])[1].gather(0, order.gather(0, self.hit_rows))
+        targets = slicer.positions(tensors.flat(predictions["correct_for"])[1])
+        self.hit_target = targets.gather(0, order.gather(0, self.hit_rows))
 
     @cached_property
     def class_starts(self) -> Tensor:
@@ -59,20 +60,17 @@ class Block:
         return torch.searchsorted(curve, torch.arange(self.levels * self.classes + 1))
 
 
-def blocks(slicer: Slicer) -> Iterator[tuple[range, Block]]:
-    for classes in slicer.rows.blocks:
-        predictions = slicer.rows.predictions(classes, *BLOCK_COLUMNS)
-        block = Block(predictions, slicer.classes, len(slicer.settings.ious))
-        del predictions
-        yield classes, block
+def load_block(slicer: Slicer, classes: range) -> Block:
+    return Block(slicer.rows.predictions(classes, *BLOCK_COLUMNS), slicer.within(classes))
 
 
 class Enclosure:
     """The false positives of one enclosing pattern, as seen from each hit."""
 
-    def __init__(self, slicer: Slicer, block: Block, pattern: Pattern) -> None:
+    def __init__(self, block: Block, pattern: Pattern) -> None:
         self.block = block
-        self.inside = slicer.predictions(pattern, block.image, block.size)
+        self.inside = block.slicer.predictions(pattern, block.image, block.size)
+        self.targets = block.slicer.targets(pattern)
         self.spared_inside = self.inside.gather(0, block.spared.prediction)
         self._before, self._spared_before = offsets(self.inside), offsets(self.spared_inside)
 

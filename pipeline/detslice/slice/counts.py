@@ -6,7 +6,7 @@ from torch import Tensor
 
 from detslice import tensors
 from detslice.match.segments import places, totals, where
-from detslice.slice.block import Block, Enclosure, blocks
+from detslice.slice.block import Block, Enclosure, load_block
 from detslice.slice.intervals import student_quantile, wilson
 from detslice.slice.patterns import Pattern, Slicer, with_total
 
@@ -78,16 +78,20 @@ def _false_positives(slicer: Slicer, columns: _Columns) -> tuple[dict[Pattern, T
     false = {pattern: torch.zeros(shape, dtype=torch.float64) for pattern in slicer.families}
     present = {pattern: torch.zeros(classes, dtype=torch.bool) for pattern in slicer.families}
     marks = torch.full((levels, len(slicer.label)), NOT_FOUND, dtype=torch.int16)
-    for _, block in blocks(slicer):
+
+    def add(block: Block) -> None:
         mark = columns.mark(block)
-        marks[block.hits.level, block.hit_target] = mark[block.hits.prediction].to(torch.int16)
+        marks[block.hits.level, block.slicer.ids[block.hit_target]] = mark[block.hits.prediction].to(torch.int16)
         for pattern in slicer.families:
-            enclosure = Enclosure(slicer, block, pattern)
+            enclosure = Enclosure(block, pattern)
             rows, spared = enclosure.rows, where(enclosure.spared_inside)
             level, prediction, label = (column.gather(0, spared) for column in block.spared)
             false[pattern] += columns.sums(block.label.gather(0, rows), classes, mark.gather(0, rows))[:, None]
             false[pattern] -= columns.sums(label * levels + level, classes * levels, mark[prediction]).view(shape)
             present[pattern] |= enclosure.has_false_positive()
+
+    for block_classes in slicer.rows.blocks:
+        add(load_block(slicer, block_classes))
     return (
         {p: with_total(v) for p, v in false.items()},
         {p: with_total(v) > 0 for p, v in present.items()},

@@ -12,15 +12,15 @@ from torch import Tensor
 
 from detslice.match.segments import offsets, totals, where
 from detslice.slice.block import Block, Enclosure
+from detslice.slice.patterns import Pattern
 
 
 class Cells:
     """A cell is one class in one unit. Influences are summed per cell."""
 
-    def __init__(self, block: Block, target_label: Tensor, unit: Tensor, target_unit: Tensor, units: int) -> None:
-        keys, cell = torch.cat([block.label * units + unit, target_label * units + target_unit]).unique(
-            return_inverse=True
-        )
+    def __init__(self, block: Block, unit: Tensor, target_unit: Tensor, units: int) -> None:
+        keys = torch.cat([block.label * units + unit, block.slicer.label * units + target_unit])
+        keys, cell = keys.unique(return_inverse=True)
         self.label, self.unit = keys // units, keys % units
         self.of_prediction, self.of_target = cell[: len(unit)], cell[len(unit) :]
         self.size = len(keys)
@@ -29,9 +29,9 @@ class Cells:
 class Curves:
     """One slice's true positives, for every class and IoU level of a block."""
 
-    def __init__(self, enclosure: Enclosure, label: Tensor, inside: Tensor, around: Tensor) -> None:
-        """`inside` and `around` mark the targets of the slice and of its enclosing one; `label` is theirs."""
+    def __init__(self, enclosure: Enclosure, pattern: Pattern) -> None:
         self.enclosure, self.block = enclosure, enclosure.block
+        label, inside, around = self.block.slicer.label, self.block.slicer.targets(pattern), enclosure.targets
         self.inside, self.around = where(inside), where(around)
         self.targets, self.enclosing = (totals(label[r], self.block.classes) for r in (self.inside, self.around))
         self.hits = where(inside.gather(0, self.block.hit_target))

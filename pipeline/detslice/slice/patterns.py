@@ -5,6 +5,7 @@ run over a few dozen patterns, however many classes there are.
 """
 
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from torch import Tensor
 
 from detslice import tensors
 from detslice.match.boxes import TARGET
+from detslice.match.segments import where
 from detslice.outcomes.rows import Rows
 from detslice.read.reading import OCCLUSIONS, PROPERTY
 from detslice.settings import Attribute
@@ -41,21 +43,16 @@ class Slicer:
     def __init__(self, rows: Rows) -> None:
         self.rows, self.catalog, self.settings, self.classes = rows, rows.catalog, rows.settings, rows.classes
         targets = rows.targets("image", "label", "kind", "size", "occlusion")
+        self.ids = torch.arange(len(targets))
         self.image = tensors.tensor(targets["image"])
         self.label = tensors.tensor(targets["label"]).clamp(min=0)
         self.counted = tensors.tensor(targets["kind"] == TARGET)
         self.size, self.occlusion = (tensors.tensor(targets[name]).to(torch.int8) for name in ("size", "occlusion"))
         images = self.catalog.images
         self.properties = {name: _property(images[PROPERTY + name], of_image=True) for name in properties(images)}
+        self.unit_of_image = tensors.tensor(self.catalog.units())
+        self.units = int(self.unit_of_image.max()) + 1
         self.properties |= {values.name: _property(values, of_image=False) for values in rows.target_attributes()}
-
-    @cached_property
-    def unit_of_image(self) -> Tensor:
-        return tensors.tensor(self.catalog.units())
-
-    @cached_property
-    def units(self) -> int:
-        return int(self.unit_of_image.max()) + 1
 
     @cached_property
     def operating_score(self) -> Tensor:
@@ -90,6 +87,25 @@ class Slicer:
                 occlusions if "occlusion" in cross else [None],
             ):
                 yield Pattern(size, occlusion, name, value)
+
+    def within(self, classes: range) -> "Slicer":
+        """The same slices on the targets of a block alone, so that a block's cost does not grow with the others."""
+        if len(classes) == self.classes:
+            return self
+        rows, part = where(self.counted & (self.label >= classes.start) & (self.label < classes.stop)), copy(self)
+        part.families, part.ids = self.families, rows
+        for name in ("image", "label", "counted", "size", "occlusion"):
+            setattr(part, name, getattr(self, name)[rows])
+        part.properties = {n: p if p.of_image else p._replace(codes=p.codes[rows]) for n, p in self.properties.items()}
+        return part
+
+    def positions(self, targets: Tensor) -> Tensor:
+        """Where the targets with those numbers stand in this slicer's tensors."""
+        if not len(targets) or len(self.ids) == self.ids[-1] + 1:
+            return targets
+        return torch.empty(int(self.ids[-1]) + 1, dtype=torch.int64).index_copy_(
+            0, self.ids, torch.arange(len(self.ids))
+        )[targets]
 
     def targets(self, pattern: Pattern) -> Tensor:
         """Which rows of the labels are targets of the pattern."""
