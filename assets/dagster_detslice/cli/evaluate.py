@@ -1,6 +1,7 @@
 """`detslice evaluate` and `detslice check`."""
 
 import datetime
+import os
 from typing import Annotated
 
 import typer
@@ -63,7 +64,7 @@ def evaluate(
         from dagster_detslice.cli import overview
         from dagster_detslice.launch import ensure_evaluated
         from detslice.nightly.project import Execution
-        from detslice.read.files import locate, stem
+        from detslice.read.files import locate
         from detslice.read.reading import Options
         from detslice.settings import Checks
         from detslice.steps import verdict as verdicts
@@ -79,8 +80,8 @@ def evaluate(
             "image_attributes": image_attributes and Input.at(image_attributes, None, store),
         }
         names = {
-            "dataset": dataset or stem(locate(targets).absolute()),
-            "model": model or stem(locate(predictions).absolute()),
+            "dataset": dataset or _name(targets),
+            "model": model or _name(predictions),
             "date": _day(date),
             "image_folder": image_folder and str(locate(image_folder).absolute()),
         }
@@ -98,6 +99,14 @@ def evaluate(
         raise InputError(problems[0])
     if (gate and verdict.regressed) or not all(result.passed for result in gates):
         raise typer.Exit(o.REGRESSION)
+
+
+def _name(given: str) -> str:
+    """A file's stem or a folder's name. Every YOLO dataset has a data.yaml, so that goes by its folder."""
+    from detslice.read.files import locate, stem
+
+    path = locate(given if "://" in given else os.path.abspath(os.path.expanduser(given)))
+    return path.name if path.is_dir() else path.parent.name if path.name == "data.yaml" else stem(path)
 
 
 def _day(text: str | None) -> datetime.date:

@@ -15,12 +15,24 @@ from detslice.read.records import BOX
 from detslice.settings import Layout
 
 _REGION_FLAGS = ("iscrowd", "ignore")
-_NOT_PROPERTIES = {*BOX, *TARGETS.names, *_REGION_FLAGS, "difficult", "ignored_object", "occluded", "score"}
+_NOT_PROPERTIES = {
+    *BOX,
+    *(set(TARGETS.names) - {"kind"}),
+    *_REGION_FLAGS,
+    "difficult",
+    "ignored_object",
+    "occluded",
+    "score",
+}
+
+
+def _is_plain(values: pl.Series) -> bool:
+    return not values.dtype.is_nested() and values.dtype not in (pl.Binary, pl.Object, pl.Duration)
 
 
 def as_text(values: pl.Series) -> pl.Series:
     """Ids as text. A whole number is spelled the same whether it was stored as 1 or 1.0."""
-    if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Object):
+    if not _is_plain(values):
         raise InputError(f"The column '{values.name}' holds {values.dtype}. Expected text or numbers.")
     text = values.cast(pl.String)
     return text.str.strip_suffix(".0") if values.dtype.is_float() else text
@@ -42,7 +54,7 @@ def _with_decimal_points(text: pl.Series) -> pl.Series:
     if commas.is_empty():
         return text
     if not commas.str.contains(r"^-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$").all():
-        grouped = text.str.contains(r"^-?\d{1,3}(\.\d{3})+,\d+$")
+        grouped = text.str.contains(r"^-?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$").fill_null(False)
         return text.str.replace_all(".", "", literal=True).zip_with(grouped, text).str.replace(",", ".", literal=True)
     if text.str.contains(".", literal=True).any():
         return text.str.replace_all(",", "", literal=True)
@@ -56,7 +68,7 @@ def key(values: pl.Series) -> pa.Array:
 
 
 def _properties(frame: pl.DataFrame, taken: set[str]) -> dict[str, pa.Array]:
-    plain = (c for c in frame if not c.dtype.is_nested() and c.dtype not in (pl.Binary, pl.Object))
+    plain = (c for c in frame if _is_plain(c))
     return {PROPERTY + c.name: c.to_arrow() for c in plain if c.name not in taken and c.count()}
 
 
@@ -136,7 +148,11 @@ def images(frame: pl.DataFrame, source: str) -> pa.Table:
 def classes(ids: pl.Series, names: pl.Series, source: str) -> pa.Table:
     """A CLASSES table. A class without a name goes by its id."""
     ids = _distinct_ids(ids, source, "class")
-    return pl.DataFrame({"id": ids, "name": as_text(names).fill_null(ids)}).to_arrow().cast(CLASSES)
+    return (
+        pl.DataFrame({"id": ids, "name": as_text(names).str.strip_chars().replace("", None).fill_null(ids)})
+        .to_arrow()
+        .cast(CLASSES)
+    )
 
 
 def indexed_classes(names: Sequence[str], source: str, first: int = 0) -> pa.Table | None:

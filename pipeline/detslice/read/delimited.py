@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable
 
 import polars as pl
@@ -18,7 +19,10 @@ def header_of(text: str, is_header: Callable[[list[str]], bool]) -> tuple[int, s
     """The first line that a separator splits into a header: its position, that separator and the names."""
     for position, line in enumerate(text[:200_000].splitlines()[:MAX_TITLE_LINES]):
         for separator in SEPARATORS:
-            cells = next(csv.reader([line[:100_000].replace("\0", "")], delimiter=separator, skipinitialspace=True), [])
+            cells = next(
+                csv.reader([line[:100_000].strip(" ").replace("\0", "")], delimiter=separator, skipinitialspace=True),
+                [],
+            )
             if is_header(names := [cell.strip().lstrip("#").strip() for cell in cells]):
                 return position, separator, names
     return None
@@ -42,6 +46,9 @@ def read_csv(path: Location, is_header: Callable[[list[str]], bool], expected: s
             f"{path} has " + (f"two columns named {some(repeated)}." if repeated else f"over {MAX_COLUMNS} columns.")
         )
     body = "".join(text.split("\n", position + 1)[position + 1 :])
+    if separator == " ":  # aligned columns
+        body = re.sub(r"(?m)^ +| +$|(?<= ) +", "", body)
+    body = re.sub(f'(?<={re.escape(separator)}) +(?=")', "", body)  # a quote counts only at the start of its field
     # One column more than the header has shows a row that is too long, as an unquoted decimal comma makes it.
     columns = [f"{index}" for index in range(len(names) + 1)]
     try:

@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 
 from detslice.problems import InputError, some
-from detslice.read import conform, names
+from detslice.read import conform, names, video
 from detslice.read.reading import NO_CLASS, Options, Reading
 from detslice.read.records import BOX
 from detslice.settings import Layout
@@ -25,14 +25,16 @@ def from_parts(given: Parts, source: str, options: Options, name: str = "table")
     """`given` yields the table in pieces, afresh at each call."""
 
     def parts() -> Iterator[pl.DataFrame]:
-        return (mapped(part, source, options) for part in given())
+        return (_with_frame_ids(mapped(part, source, options)) for part in given())
 
     first = next(parts())
     box_names, usual = _box_names(first.columns, source, options)
     rest = [column for column in first.columns if column not in box_names]
-    image = _image_columns(first, rest, box_names, usual)
-    label = names.found(rest, names.CLASS_FIELDS)
-    images = _distinct(parts, image) if "id" in image and len(set(image.values())) > 1 else None
+    image, label = _image_columns(first, rest, box_names, usual, source), _class_columns(first, rest)
+    # A row with an image and nothing else says that the image has no boxes.
+    blank = pl.all_horizontal(pl.col(*box_names, *label.values()).is_null()) if label else pl.lit(False)
+    described = "id" in image and (len(set(image.values())) > 1 or first.select(blank.any()).item())
+    images = _distinct(parts, image) if described else None
     classes = _distinct(parts, label) if len(label) == 2 else None
     # Columns that describe the image or class have their own table, and are no property of a box.
     moved = {*image.values(), *([label["name"]] if classes is not None else [])} - {image.get("id")}
@@ -40,7 +42,10 @@ def from_parts(given: Parts, source: str, options: Options, name: str = "table")
     def batches() -> Iterator[pa.Table]:
         done = 0
         for frame in parts():
-            yield _conform(frame.drop(moved), source, options, done)
+            table = _conform(frame.drop(moved), label.get("id") or label.get("name"), source, options, done)
+            yield (
+                table.filter(frame.select(~blank).to_series().to_arrow()) if frame.select(blank.any()).item() else table
+            )
             done += len(frame)
 
     return Reading(
@@ -51,6 +56,11 @@ def from_parts(given: Parts, source: str, options: Options, name: str = "table")
         images=None if images is None else conform.images(images, source),
         classes=None if classes is None else conform.classes(classes["id"], classes["name"], source),
         row_name="line" if name in ("csv", "jsonl") else "row",
+        labels_are_names=names.find([label.get("name", "")], *names.CLASS_FIELDS["name"]) is not None
+        and classes is None,
+        notes=[]
+        if label or first.is_empty()
+        else [f"{source} has no class column, so all its boxes are of one class."],
     )
 
 
@@ -65,6 +75,31 @@ def mapped(frame: pl.DataFrame, source: str, options: Options) -> pl.DataFrame:
     rivals = {names.plain(name) for ours in theirs for name in names.synonyms(ours)}
     kept = (c for c in frame.columns if c not in theirs.values() and names.plain(c) not in rivals)
     return frame.select(*kept, **theirs)
+
+
+def _with_frame_ids(frame: pl.DataFrame) -> pl.DataFrame:
+    """Every video has a frame 1, so a frame is known by both."""
+    image, group = (names.find(frame.columns, *n) for n in (names.BOX_FIELDS["image"], names.IMAGE_FIELDS["group"]))
+    if image is None or group is None or names.plain(image) != "frame":
+        return frame
+    return frame.with_columns(video.image_id(*(pl.lit(conform.as_text(frame[n])) for n in (group, image))).alias(image))
+
+
+def _class_columns(first: pl.DataFrame, rest: list[str]) -> dict[str, str]:
+    """The columns of the class's `id` and `name`. What `class` or `label` is shows only in its values."""
+    columns = list(filter(None, (names.find(rest, name) for name in names.BOX_FIELDS["label"])))
+    found = names.found(columns, names.CLASS_FIELDS)
+    for column in columns or filter(None, [names.find(rest, "cls", "type")]):
+        if (column not in found.values() and first[column].count()) or not found:
+            numbered = conform.as_number(first[column].head(1000).drop_nulls()).is_not_null().all()
+            found.setdefault("id" if numbered else "name", column)
+    if (
+        len(found) == 2
+        and len({*found.values()}) == 2
+        and first.select(found.values()).n_unique() <= first[found["id"]].n_unique()
+    ):
+        return found
+    return {field: column for field, column in found.items() if column == (columns or [column])[0]}
 
 
 def has_box(columns: list[str]) -> bool:
@@ -96,7 +131,9 @@ def _box_names(columns: list[str], source: str, options: Options) -> tuple[list[
     )
 
 
-def _image_columns(first: pl.DataFrame, rest: list[str], box_names: list[str], layout: Layout) -> dict[str, str]:
+def _image_columns(
+    first: pl.DataFrame, rest: list[str], box_names: list[str], layout: Layout, source: str
+) -> dict[str, str]:
     fields = {**names.IMAGE_FIELDS, "id": names.BOX_FIELDS["image"]}
     image = names.found([column for column in rest if names.plain(column) != "name"], fields)  # `name` is the class
     if "id" not in image:
@@ -111,6 +148,11 @@ def _image_columns(first: pl.DataFrame, rest: list[str], box_names: list[str], l
             first[image[field]].dtype.is_nested()
             or first.select(image["id"], image[field]).n_unique() > first[image["id"]].n_unique()
         ):
+            if field == "group":
+                raise InputError(
+                    f"{source}: the same '{image['id']}' occurs with several '{image[field]}'. If it numbers "
+                    "the frames of each video, call that column 'frame'."
+                )
             del image[field]
     return image
 
@@ -120,12 +162,13 @@ def _distinct(parts: Parts, columns: dict[str, str]) -> pl.DataFrame:
     return pl.concat(picked, how="vertical_relaxed").unique(maintain_order=True)
 
 
-def _conform(frame: pl.DataFrame, source: str, options: Options, first_row: int) -> pa.Table:
+def _conform(frame: pl.DataFrame, label: str | None, source: str, options: Options, first_row: int) -> pa.Table:
     given = frame.columns
     box_names, usual = _box_names(given, source, options)
     box = [frame[name] for name in box_names] if len(box_names) == 4 else unpack(frame[box_names[0]], source)
     lines = [frame["row"]] if frame.schema.get("row") == pl.Int64 and frame.columns[0] == "row" else []
-    frame = names.standardize(frame.drop(box_names), names.BOX_FIELDS)
+    labels = frame[label] if label else pl.lit(NO_CLASS)
+    frame = names.standardize(frame.drop(*box_names, *filter(None, [label])), names.BOX_FIELDS)
     for field in ("image", *(["score"] if options.side == "predictions" else [])):
         if field not in frame:
             raise InputError(
@@ -133,7 +176,7 @@ def _conform(frame: pl.DataFrame, source: str, options: Options, first_row: int)
                 f"{options.flag('columns')} {field}=NAME. Its columns are {some(given, 20)}."
             )
     frame = frame.with_columns(*lines, *(values.alias(name) for name, values in zip(BOX, box, strict=True)))
-    frame = frame if "label" in frame else frame.with_columns(label=pl.lit(NO_CLASS))
+    frame = frame.with_columns(label=labels)
     return conform.boxes(frame, source, options, usual, first_row)
 
 

@@ -1,7 +1,8 @@
 """Images that the user names apart from the labels: a list, a folder of images, a table, or COCO labels."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -25,7 +26,9 @@ def read_image_list(given: Any) -> pa.Table | None:
     if isinstance(given, pl.DataFrame | pl.LazyFrame | pa.Table):
         return _from_table(given.collect() if isinstance(given, pl.LazyFrame) else pl.DataFrame(given), "images")
     if not isinstance(given, str | os.PathLike):
-        return _from_ids(list(given), "images")
+        if not isinstance(given, Iterable):
+            raise InputError(f"Images cannot be a {type(given).__name__}. Give a path, a table, a list or a dict.")
+        return _from_json(dict(given) if isinstance(given, Mapping) else list(given), Path("images"))
     source = Source(locate(given))
     path, name = source.path, str(source)
     if not path.exists():

@@ -10,6 +10,8 @@ from detslice.read.files import Location, read_text, stem
 from detslice.read.records import BOX
 
 WORDS = pl.col("words")
+MAX_TITLE_LINES = 10
+_HEADER_WORD = r"(?i)^(x|x1|cx|x_?min|x_?center|(bb_|bbox_)?left|class|label|frame|score)$"
 COUNT = WORDS.list.len().cast(pl.Int64)
 
 
@@ -58,18 +60,23 @@ def number(text: pl.Expr) -> pl.Expr:
 
 
 def whole(text: pl.Expr) -> pl.Expr:
-    """'6.0' as '6'."""
-    return text.str.replace(r"^(-?\d+)[.,]0*$", "${1}")
+    """'6.0' and '6.0e+00' as '6'."""
+    value = number(text)
+    spelled_out = text.str.contains_any([".", ","]) & (value == value.round())
+    return pl.when(spelled_out).then(value.cast(pl.Int64, strict=False).cast(pl.String)).fill_null(text)
 
 
 def without_titles(rows: pl.DataFrame) -> pl.DataFrame:
-    """Drop the lines above a file's first box that are words, not numbers: a title, or a header."""
-    first = rows.filter(pl.col("row") <= 10).with_columns(
-        numbers=WORDS.list.eval(number(pl.element()).is_not_null()).list.sum()
-    )
-    wordy = (pl.col("numbers") < 3) & (2 * pl.col("numbers") < COUNT)
-    titles = first.filter((~wordy).cum_sum().over("file") == 0, (~wordy).any().over("file"))
-    return rows.join(titles, on=["file", "row"], how="anti", maintain_order="left") if len(titles) else rows
+    """Drop a title or header above a file's first box. A line shaped like the boxes below it is a damaged box."""
+    numbers = WORDS.list.eval(number(pl.element()).is_not_null()).list.sum()
+    top = rows.filter(pl.col("row") <= MAX_TITLE_LINES).with_columns(is_box=(numbers >= 3) | (2 * numbers >= COUNT))
+    if top["is_box"].all():
+        return rows
+    is_box = pl.col("is_box")
+    header = WORDS.list.eval(pl.element().str.contains(_HEADER_WORD)).list.any()
+    unlike = COUNT.filter(is_box).first().over("file") != COUNT
+    titles = top.filter(is_box.cum_sum().over("file") == 0, is_box.any().over("file"), header | unlike)
+    return rows.join(titles, on=["file", "row"], how="anti", maintain_order="left")
 
 
 def boxes_in(files: Sequence[Location]) -> pl.DataFrame:

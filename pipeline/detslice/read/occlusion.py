@@ -21,6 +21,8 @@ _LEVELS_OR_BLANK: dict[str, int | None] = {**_LEVELS, **dict.fromkeys(("3", *_BL
 
 
 def _translate(values: pl.Series, meanings: dict[str, int | None], source: str, expected: str) -> pl.Series:
+    if values.dtype.is_nested():
+        raise InputError(f"{source}: '{values.name}' holds {values.dtype}. Expected {expected}.")
     distinct = values.drop_nulls().unique(maintain_order=True)
     words = distinct.cast(pl.String).str.strip_chars().str.to_lowercase().str.replace(r"[.,]0+$", "")
     if strange := [word for word in words if word not in meanings]:
@@ -51,6 +53,6 @@ def occlusion(frame: pl.DataFrame, source: str) -> pl.Expr:
     if "occluded" in frame:
         levels = _translate(frame["occluded"], _LEVELS_OR_BLANK, source, expected)
         if not (levels == _LEVELS["heavy"]).any():  # with no level 2 in the column, a 1 means yes
-            levels = levels.replace(_LEVELS["partial"], _LEVELS["occluded"])
+            levels = _translate(frame["occluded"], {**_LEVELS_OR_BLANK, "1": _LEVELS["occluded"]}, source, expected)
         ways.append(levels)
     return pl.coalesce(*ways, pl.lit(OCCLUSIONS.index("unknown"))).cast(pl.Int8)

@@ -90,6 +90,7 @@ class Reading:
     lists_every_image: bool = False  # `images` is the whole set, so any other image is unknown
     lists_every_class: bool = False
     row_name: str = "row"
+    labels_are_names: bool = False  # even where they look like ids
     positional: bool = False  # predictions that pair with the targets' images by position
     protocol: str = "coco"  # the default for these labels
     every_class: list[str] = field(default_factory=list)  # labels whose boxes are regions for all classes

@@ -25,6 +25,8 @@ def objects(value: Any, source: str, what: str) -> list[dict[str, Any]]:
 def column(name: str, values: list[Any]) -> pl.Series:
     """Numbers or booleans if all values are; else text. Lists and objects become null."""
     types = set(map(type, values)) - {type(None)}
+    if any(hasattr(kind, "tolist") for kind in types):  # numpy's and torch's scalars
+        return column(name, list(map(_plain, values)))
     try:
         if types in ({int}, {bool}, {str}, set()):
             return pl.Series(name, values)
@@ -33,6 +35,10 @@ def column(name: str, values: list[Any]) -> pl.Series:
     except (OverflowError, TypeError):
         pass  # integers too long for any number type are ids
     return pl.Series(name, [None if isinstance(v, list | dict | None) else str(v) for v in values], pl.String)
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def columns(records: list[dict[str, Any]], source: str, skip: Collection[str] = ()) -> pl.DataFrame:
@@ -55,6 +61,6 @@ def _lift_attributes(record: dict[str, Any]) -> dict[str, Any]:
 def box_columns(boxes: list[Any]) -> list[pl.Series]:
     """Four columns from lists of four values. Anything else gives nulls, which validation reports."""
     if set(map(type, boxes)) - {list} or set(map(len, boxes)) - {4}:
-        boxes = [box if isinstance(box, list) and len(box) == 4 else [None] * 4 for box in boxes]
+        boxes = [box if isinstance(box, list | tuple) and len(box) == 4 else [None] * 4 for box in map(_plain, boxes)]
     flat = column("box", list(chain.from_iterable(boxes)))
     return [flat.gather_every(4, offset).alias(name) for offset, name in enumerate(BOX)]

@@ -1,5 +1,6 @@
 """A file or folder, with the looks at it that recognising and reading share."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,11 +9,12 @@ from xml.etree.ElementTree import Element
 
 import polars as pl
 
+from detslice.problems import InputError
 from detslice.read import lines
 from detslice.read.files import Location, files_in, read_json, read_text, read_xml, suffix
 
 # Text files that lie among label files and are not labels.
-_NOT_LABELS = ("classes.txt", "labels.txt", "readme", "license", "train.txt", "val.txt", "valid.txt", "test.txt")
+_MAYBE_NOT_LABELS = re.compile(r"(?i)(classes|labels|train|val|valid|test|license|readme(\.\w+)?)\.txt")
 SAMPLE_LINES = 60
 
 
@@ -44,7 +46,13 @@ class Source:
     @cached_property
     def text_files(self) -> list[Location]:
         found = self.files(".txt")
-        return found if self.suffix else [path for path in found if not path.name.lower().startswith(_NOT_LABELS)]
+        return found if self.suffix else [path for path in found if _may_hold_boxes(path)]
+
+    def require_flat(self) -> None:
+        """One file per image leaves no room for subfolders, whose boxes would go unread."""
+        inner = (path for path in self.path.iterdir() if suffix(path) != ".txt" and not path.name.startswith("."))
+        if nested := next((path for path in inner if path.is_dir() and Source(path).text_files), None):
+            raise InputError(f"{self} holds label files, and so does {nested} inside it. Put them in one folder.")
 
     @cached_property
     def first_lines(self) -> list[list[str]]:
@@ -61,6 +69,14 @@ class Source:
     def mostly(self, fits: Callable[[list[str]], bool]) -> bool:
         """Whether at least half of the first lines fit. A damaged line is then reported by the format's reader."""
         return 2 * sum(map(fits, self.first_lines)) >= len(self.first_lines) > 0
+
+
+def _may_hold_boxes(path: Location) -> bool:
+    """An image may be called test.jpg, so the content decides."""
+    if not _MAYBE_NOT_LABELS.fullmatch(path.name):
+        return True
+    words = re.split(r"[\s,;]+", read_text(path).strip().partition("\n")[0].strip())
+    return words == [""] or sum(map(is_number, words)) >= 4
 
 
 def is_number(word: str, low: float = -float("inf"), high: float = float("inf")) -> bool:

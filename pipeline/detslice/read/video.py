@@ -21,7 +21,7 @@ class Sequence(NamedTuple):
     height: int | None = None
 
 
-def _image_id(sequence: pl.Expr, frame: pl.Expr) -> pl.Expr:
+def image_id(sequence: pl.Expr, frame: pl.Expr) -> pl.Expr:
     return pl.format("{}_{}", sequence, frame.cast(pl.String).str.zfill(6))
 
 
@@ -39,7 +39,7 @@ def frames_of(rows: pl.DataFrame, sequence: pl.Expr, options: Options) -> pl.Dat
         raise InputError(
             f"An offset is for {some(strange)}, but the sequences are {some(frames['group'].unique().sort())}."
         )
-    return frames.with_columns(pl.col("frame") + shift).with_columns(image=_image_id(pl.col("group"), pl.col("frame")))
+    return frames.with_columns(pl.col("frame") + shift).with_columns(image=image_id(pl.col("group"), pl.col("frame")))
 
 
 def images(sequences: list[Sequence], frames: pl.DataFrame, source: str, options: Options) -> pa.Table:
@@ -56,7 +56,7 @@ def images(sequences: list[Sequence], frames: pl.DataFrame, source: str, options
         file_name = pl.concat_str(pl.lit(before), frame.cast(pl.String).str.zfill(6), pl.lit(after))
         parts.append(
             pl.select(
-                id=_image_id(pl.lit(name), frame), file_name=file_name, group=pl.lit(name), width=width, height=height
+                id=image_id(pl.lit(name), frame), file_name=file_name, group=pl.lit(name), width=width, height=height
             )
         )
     return conform.images(pl.concat(parts, how="diagonal_relaxed"), source)

@@ -38,7 +38,10 @@ def sliceable(
 
 
 def _rename(rows: pl.DataFrame, taken: set[str], prefix: str) -> pl.DataFrame:
-    return rows.rename({PROPERTY + n: PROPERTY + prefix + n for n in properties(rows) if n in taken})
+    """Also names that polars would take for a pattern."""
+    return rows.rename(
+        {PROPERTY + n: PROPERTY + prefix + n for n in properties(rows) if n in taken or n.startswith(("^", "*"))}
+    )
 
 
 def _keep(rows: pl.DataFrame, asked: dict[str, Attribute]) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """Decide the class set, and which of its classes each file's labels mean."""
 
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -41,14 +42,18 @@ def join_classes(
     everywhere = [key for key in used[0] if key.casefold() in regions]
     if not labels.lists_every_class:
         unnamed = pl.Series([k for k in used[0] if k not in declared and k not in everywhere], dtype=pl.String)
-        declared |= {key: key for key in unnamed[natural_order(unnamed)]}
+        # `Car` and `car` are one class, under the spelling that comes first.
+        first = {_folded(name): name for name in reversed([*declared.values(), *unnamed])}
+        declared |= {key: first[_folded(key)] for key in unnamed[natural_order(unnamed)]}
     target_names = {**{name: name for name in declared.values()}, **declared}
 
     notes: list[str] = []
     own = _prediction_names(predictions, declared, settings)
+    if predictions.labels_are_names and set(used[1]) <= set(declared.values()):
+        own = own or (None if all(key == name for key, name in declared.items()) else {})
     numbering: str | None = settings.class_ids
     if own is None and numbering is None:
-        numbering = find_numbering(labels, predictions, set(declared), used[1], votes, notes, by_stem=by_stem)
+        numbering = find_numbering(labels, predictions, set(declared), used, votes, notes, by_stem=by_stem)
     prediction_names = {key: _name(key, own, numbering, target_names, settings) for key in used[1]}
 
     if used[1] == [NO_CLASS] and NO_CLASS not in target_names:  # predictions without classes, for labels with one
@@ -67,6 +72,8 @@ def join_classes(
     if not labels.lists_every_class:
         extra = pl.Series(list(set(predicted.values()) - {*names, ""}), dtype=pl.String)
         names += extra[natural_order(extra)].to_list()
+        if len(extra) and not settings.classes:
+            notes.append(f"The labels have no class {some(names[-len(extra) :])}, so all its predictions are false.")
 
     if not (settings.class_ids or settings.class_map):
         check_order(
@@ -126,10 +133,14 @@ def _renamer(settings: Settings, known: list[str], aliases: dict[str, str]) -> C
     return lambda name: mapping.get(name.casefold(), name)
 
 
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
+
+
 def _speller(names: list[str]) -> Callable[[str], str]:
-    """A name in the labels' letter case."""
-    exact, loose = set(names), {name.casefold(): name for name in reversed(names)}
-    return lambda name: name if name in exact else loose.get(name.casefold(), name)
+    """A name as the labels spell it."""
+    exact, loose = set(names), {_folded(name): name for name in reversed(names)}
+    return lambda name: name if name in exact else loose.get(_folded(name), name)
 
 
 def _selected(names: list[str], declared: dict[str, str], settings: Settings) -> list[str]:

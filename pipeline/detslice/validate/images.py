@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 import pyarrow as pa
@@ -13,6 +14,14 @@ from detslice.validate.keys import LEFT_OUT, as_number, index_in, natural_order
 
 _ENDING = rf"(?i)\.({'|'.join(ending[1:] for ending in IMAGE_SUFFIXES)})$"
 Spelling = Callable[[pl.Series], pl.Series]
+
+
+def _last_parts(paths: pl.Series, count: int) -> pl.Series:
+    return (
+        paths.str.split("/").list.tail(count).list.join("/") if paths.str.contains("/", literal=True).any() else paths
+    )
+
+
 # Each step loosens the spelling that the one before it left.
 _SPELLINGS: dict[str, list[Spelling]] = {
     "id": [lambda keys: keys, as_number],
@@ -20,7 +29,7 @@ _SPELLINGS: dict[str, list[Spelling]] = {
     "name": [
         lambda keys: keys.str.replace_all("\\", "/", literal=True).str.normalize("NFC"),
         lambda paths: paths.str.replace(_ENDING, ""),
-        lambda paths: paths.str.replace(r"^.*/", ""),
+        *(partial(_last_parts, count=count) for count in (3, 2, 1)),
         lambda stems: as_number(stems).str.to_lowercase(),
     ],
 }
@@ -51,13 +60,11 @@ def join_images(
     if chosen is not None:
         images = _choose(images, pl.DataFrame(chosen), labels, how)
     wanted = _described(used[1], predictions.images, complete=predictions.positional)
-    if predictions.positional and labels.format == predictions.format:
+    if predictions.positional and labels.lists_every_image:
         position, by_name = _by_position(labels, len(wanted)), False
     else:
         position, by_name = _find(images, wanted, how, predictions.source)
-    if not position.count() and all(
-        side["group"].n_unique() == 1 and side["group"].count() for side in (images, wanted)
-    ):
+    if not position.count() and images["group"].count() and all(s["group"].n_unique() == 1 for s in (images, wanted)):
         position = _look_up(images["id"], wanted["id"], _SPELLINGS["frame"])  # one video each, whatever its name
     if len(wanted) and len(images) and not position.count():
         raise InputError(
@@ -126,6 +133,11 @@ def _merged(images: pl.DataFrame, other: pl.DataFrame, position: pl.Series) -> p
 
 def _by_position(labels: Reading, size: int) -> pl.Series:
     expected = len(labels.images or ())
+    ids = pl.Series(labels.images["id"]) if labels.images else pl.Series(dtype=pl.String)
+    if labels.format != "torchvision" and not natural_order(ids).is_sorted():
+        raise InputError(
+            f"{labels.source} does not list its images in the order of their ids. Give predictions an image_id."
+        )
     if size != expected:
         raise InputError(f"There are targets for {count(expected, 'image')} and predictions for {size:,}.")
     return pl.int_range(size, eager=True)
@@ -154,7 +166,9 @@ def _look_up(ours: pl.Series, theirs: pl.Series, spellings: list[Spelling]) -> p
     """A looser spelling only pairs keys that are still free, and that it leaves distinct on both sides."""
     position = pl.repeat(None, len(theirs), dtype=pl.Int32, eager=True)
     for spell in spellings:
-        ours, theirs = spell(ours), spell(theirs)
+        before, (ours, theirs) = (ours, theirs), (spell(ours), spell(theirs))
+        if spell is not spellings[0] and ours is before[0] and theirs is before[1]:
+            continue
         found = index_in(theirs, ours)
         if found.count():
             found = found.set(theirs.is_duplicated() | ours.is_duplicated().gather(found).fill_null(False), None)

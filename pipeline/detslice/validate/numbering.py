@@ -32,13 +32,14 @@ def find_numbering(
     labels: Reading,
     predictions: Reading,
     ids: set[str],
-    used: list[str],
+    in_rows: tuple[list[str], list[str]],
     votes: Votes,
     notes: list[str],
     *,
     by_stem: bool,
 ) -> str:
     """How the predictions number their classes. Only Ultralytics' JSON may differ without being wrong."""
+    labelled, used = in_rows
     if not used or not all(key.isdecimal() for key in (*used, *ids)):
         return "same"
     ways = [way for way in NUMBERINGS if way in ("same", "+1", "-1") or len(ids) == len(COCO_IDS)]
@@ -51,7 +52,8 @@ def find_numbering(
     if (from_ultralytics or (predictions.format == "yolo" != labels.format)) and (
         labels.lists_every_class or labels.format == "yolo"
     ):
-        written = ("same", "-1", "91-to-80") if "0" in ids else ("same", "+1", "80-to-91")
+        from_zero = "0" in (ids if labels.format == "yolo" else labelled)  # Roboflow declares an unused class 0
+        written = ("same", "-1", "91-to-80") if from_zero else ("same", "+1", "80-to-91")
         options = [way for way in written if way in fitting]
         if len({tuple(renumbered(key, way) for key in used) for way in options}) > 1:
             hint = f" The boxes suggest {best}." if best in options and agree[best] else ""

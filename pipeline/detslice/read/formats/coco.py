@@ -12,7 +12,7 @@ from detslice.read.reading import Options, Reading
 from detslice.read.source import Source
 
 _UNUSED = ("bbox", "segmentation", "keypoints", "num_keypoints")
-# Ids come first here: some writers add names beside them that the document's own lists do not use.
+# Rows go by id here, and the class table gives the ids their names.
 _FIELDS = {**names.BOX_FIELDS, "label": ("category_id", *names.BOX_FIELDS["label"])}
 
 
@@ -40,6 +40,7 @@ def from_document(document: Any, source: str, options: Options) -> Reading:
     if images is None and options.side == "predictions":
         images = _named_images(frame, source)
 
+    classes = _classes(document, source) or _named_classes(frame, source)
     of_citypersons = {"vis_ratio", "height", "ignore"} <= set(frame.columns)
     frame = names.standardize(frame, _FIELDS)
     needed = {"image": "image_id", "label": "category_id"}
@@ -58,7 +59,7 @@ def from_document(document: Any, source: str, options: Options) -> Reading:
         lambda: [table],
         options.layout("xywh"),
         images=images,
-        classes=_classes(document, source),
+        classes=classes,
         lists_every_image="images" in document,
         lists_every_class=bool(document.get("categories")),
         row_name="index",
@@ -89,6 +90,15 @@ def _classes(document: dict[str, Any], source: str) -> pa.Table | None:
     rows = records.objects(document["categories"], source, "'categories'")
     ids, labels = (records.column(key, [row.get(key) for row in rows]) for key in ("id", "name"))
     return conform.classes(ids, labels, source)
+
+
+def _named_classes(rows: pl.DataFrame, source: str) -> pa.Table | None:
+    """Some results carry each class's name beside its id."""
+    found = names.found(rows.columns, names.CLASS_FIELDS)
+    if len(found) < 2:
+        return None
+    named = rows.select(**found).drop_nulls().unique(maintain_order=True)
+    return conform.classes(named["id"], named["name"], source)
 
 
 def _repeated_ids(frame: pl.DataFrame, source: str) -> list[str]:

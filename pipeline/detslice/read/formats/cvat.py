@@ -27,7 +27,11 @@ def files(source: Source, options: Options) -> list[Location]:
 def read(source: Source, options: Options) -> Reading:
     (path,) = files(source, options)
     root = read_xml(path) if source.xml is None else source.xml
-    images, boxes = _video(root, path) if root.find("track") is not None else _images(root)
+    images, boxes = _images(root)
+    if root.find("track") is not None:
+        if images:
+            raise InputError(f"{path} has both images and tracks. Export it as 'CVAT for images' or 'CVAT for video'.")
+        images, boxes = _video(root, path)
     frame = names.standardize(records.columns(boxes, str(path), skip=["box"]), names.BOX_FIELDS)
     if boxes and options.side == "predictions" and "score" not in frame:
         raise InputError(f"{path}: no box has a 'score' attribute. Are the targets and predictions swapped?")
@@ -62,7 +66,7 @@ def _images(root: Element) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
 
 
 def _video(root: Element, path: Location) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    boxes = [{**row, "label": track.get("label")} for track in root.iterfind("track") for row in _shapes(track)]
+    boxes = [{**row, "class_name": track.get("label")} for track in root.iterfind("track") for row in _shapes(track)]
     try:
         used = [int(box.pop("frame")) for box in boxes]
         start, stop = (int(root.findtext(f"meta/*/{end}_frame") or 0) for end in ("start", "stop"))
@@ -80,16 +84,14 @@ def _video(root: Element, path: Location) -> tuple[list[dict[str, Any]], list[di
 
 def _shapes(parent: Element) -> Iterator[dict[str, Any]]:
     for shape in parent:
-        if shape.tag in ("box", "polygon") and shape.get("outside") != "1":
+        if shape.tag in ("box", "polygon", "mask", "ellipse") and shape.get("outside") != "1":
             custom = {(a.get("name") or ""): a.text for a in shape.iterfind("attribute")}
-            own: dict[str, Any] = {
-                key: shape.get(key) for key in ("label", "occluded", "frame", "score") if key in shape.attrib
-            }
-            yield {**custom, **own, "box": _corners(shape)}
+            own: dict[str, Any] = {key: shape.get(key) for key in ("occluded", "frame", "score") if key in shape.attrib}
+            yield {**custom, **own, "class_name": shape.get("label"), "box": _corners(shape)}
 
 
 def _corners(shape: Element) -> list[Any] | None:
-    """The upright box around a polygon or a rotated box. None if it cannot be read, which validation reports."""
+    """The upright box around a shape. None if it cannot be read, which validation reports."""
     corners = [shape.get(key) for key in ("xtl", "ytl", "xbr", "ybr")]
     if shape.tag == "box" and "rotation" not in shape.attrib:
         return corners
@@ -97,9 +99,17 @@ def _corners(shape: Element) -> list[Any] | None:
         if shape.tag == "polygon":
             xs, ys = zip(*(map(float, point.split(",")) for point in shape.get("points", "").split(";")), strict=True)
             return [min(xs), min(ys), max(xs), max(ys)]
-        left, top, right, bottom = (float(corner or "") for corner in corners)
-        angle, w, h = math.radians(float(shape.get("rotation", ""))), right - left, bottom - top
+        angle = math.radians(float(shape.get("rotation", 0)))
         cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
+        if shape.tag == "mask":
+            left, top, w, h = (float(shape.get(key, "")) for key in ("left", "top", "width", "height"))
+            return [left, top, left + w, top + h]
+        if shape.tag == "ellipse":
+            x, y, a, b = (float(shape.get(key, "")) for key in ("cx", "cy", "rx", "ry"))
+            dx, dy = math.hypot(a * cos, b * sin), math.hypot(a * sin, b * cos)
+            return [x - dx, y - dy, x + dx, y + dy]
+        left, top, right, bottom = (float(corner or "") for corner in corners)
+        w, h = right - left, bottom - top
         dx, dy = (w * cos + h * sin - w) / 2, (w * sin + h * cos - h) / 2
         return [left - dx, top - dy, right + dx, bottom + dy]
     return None

@@ -43,6 +43,7 @@ def columns(rows: pl.DataFrame, first: int, options: Options) -> pl.DataFrame:
         lines.require(rows, lines.COUNT.eq(count + 1), f"{count + 1}, the last being the score")
     else:
         lines.require(rows, lines.COUNT.is_in([count, count + 1]), str(count))
+    lines.require(rows, lines.number(lines.word(first + 1)).is_not_null(), "a class without spaces, then numbers")
     return rows.select(
         "file",
         "stem",

@@ -7,7 +7,7 @@ import polars as pl
 
 from detslice.problems import InputError
 from detslice.read import conform, lines, video
-from detslice.read.files import Location, read_names, read_text, stem
+from detslice.read.files import Location, read_names, read_text, stem, suffix
 from detslice.read.reading import Options, Reading
 from detslice.read.source import Source, is_number
 
@@ -23,14 +23,19 @@ def _nested(source: Source, options: Options) -> list[Location]:
     if not source.path.is_dir():
         return []
     kind = "gt" if options.side == "targets" else "det"
-    folders = [source.path, *sorted((path for path in source.path.iterdir() if not path.suffix), key=str)]
+    folders = [source.path, *sorted((path for path in source.path.iterdir() if suffix(path) != ".txt"), key=str)]
     return [path for folder in folders if (path := folder / kind / f"{kind}.txt").is_file()]
 
 
 def recognises(source: Source, options: Options) -> bool:
     def fits(words: list[str]) -> bool:
         pixels = not all(is_number(word, 0, 1.5) for word in words[2:6])
-        return len(words) in (7, 9, 10) and all(map(is_number, words)) and words[0].isdecimal() and pixels
+        return (
+            len(words) in (7, 9, 10)
+            and all(map(is_number, words))
+            and float(words[0].replace(",", ".")).is_integer()
+            and pixels
+        )
 
     return source.mostly(fits) or bool(_nested(source, options))
 
@@ -64,8 +69,10 @@ def read(source: Source, options: Options) -> Reading:
     lines.require(rows, lines.COUNT.is_between(7, 10), "7 to 10: frame, id, left, top, width, height, confidence, ...")
     frames = video.frames_of(rows, pl.col("file").replace(list(map(str, paths)), names), options)
     own = next((read_names(p) for p in files(source, options) if p.name == "labels.txt"), None)
-    # With ten fields, the last three are world coordinates.
-    label = pl.when(lines.COUNT.is_between(8, 9), lines.number(lines.word(7)) > 0).then(lines.whole(lines.word(7)))
+    # With ten fields, the last three are world coordinates, unless two are -1.
+    stated = lines.COUNT.is_between(8, 9) | ((lines.number(lines.word(8)) == -1) & (lines.number(lines.word(9)) == -1))
+    label = pl.when(stated, lines.number(lines.word(7)) >= 0).then(lines.whole(lines.word(7)))
+    label = pl.when((label != "0").any()).then(label)  # a one-class detector's index
     frame = rows.select(
         "file", "row", *lines.box_at(2), image=frames["image"], score=lines.word(6), label=label.fill_null("1")
     )

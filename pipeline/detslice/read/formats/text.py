@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import polars as pl
+
 from detslice.read import conform, flat, lines
 from detslice.read.files import Location
 from detslice.read.formats import csv
@@ -21,6 +23,7 @@ def files(source: Source, options: Options) -> list[Location]:
 
 
 def read(source: Source, options: Options) -> Reading:
+    source.require_flat()
     rows = lines.boxes_in(source.text_files)
     images = conform.images_named_after(source.text_files, str(source))
     if isinstance(options.columns, list):
@@ -38,7 +41,9 @@ def read(source: Source, options: Options) -> Reading:
     named &= lines.number(lines.word(start)).is_not_null()
     lines.require(rows, named, "class, score, x1, y1, x2, y2" if numbers == 5 else "class, x1, y1, x2, y2")
     first, last = (rows.select(lines.number(lines.word(at)).is_between(0, 1).all()).item() for at in (start, -1))
-    score_last = numbers == 5 and last and not first
+    score_last = (
+        numbers == 5 and not first and (last or _upright(rows, start) > max(0.9, _upright(rows, start + 1) + 0.2))
+    )
     frame = rows.select(
         "file",
         "row",
@@ -58,3 +63,9 @@ def read(source: Source, options: Options) -> Reading:
         row_name="line",
         notes=[f"Read the last field of {source} as the score."] * score_last,
     )
+
+
+def _upright(rows: pl.DataFrame, start: pl.Expr) -> float:
+    """The share of lines that hold a top left and a bottom right corner from that word on."""
+    left, top, right, bottom = (lines.number(lines.word(start + offset)) for offset in range(4))
+    return float(rows.select(((right >= left) & (bottom >= top)).mean()).item() or 0)

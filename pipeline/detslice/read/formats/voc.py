@@ -4,7 +4,7 @@ import polars as pl
 
 from detslice import progress
 from detslice.problems import InputError
-from detslice.read import conform, occlusion
+from detslice.read import conform
 from detslice.read.files import Location, files_in, read_xml, stem
 from detslice.read.reading import Options, Reading
 from detslice.read.records import BOX
@@ -48,7 +48,7 @@ def read(source: Source, options: Options) -> Reading:
     frame = pl.DataFrame(boxes, {"row": pl.Int64, **text}, orient="row")
     frame = frame.with_columns(
         pl.col("label").str.strip_chars(),
-        occlusion.flag(frame["truncated"], str(source)),
+        (conform.as_number(frame["truncated"].str.to_lowercase().replace({"true": "1", "false": "0"})) > 0),
         pl.col("pose").str.strip_chars().replace("Unspecified", None),
         score=pl.coalesce("score", "confidence"),
     ).drop("confidence")

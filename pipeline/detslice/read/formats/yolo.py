@@ -31,7 +31,7 @@ def read(source: Source, options: Options) -> Reading:
     notes: list[str] = []
     if options.side == "predictions":
         rows = _with_score(rows, str(source), options, notes)
-    if dataset.keypoints:
+    if dataset.keypoints or _has_keypoints(rows, str(source), options):
         rows = rows.with_columns(lines.WORDS.list.head(5))
     shapes = "a class and cx, cy, w, h, or a class and a polygon's points" + (", then the score" * ("score" in rows))
     lines.require(rows, (lines.COUNT >= 5) & (lines.COUNT % 2 == 1), shapes)
@@ -59,6 +59,22 @@ def read(source: Source, options: Options) -> Reading:
     )
 
 
+def _has_keypoints(rows: pl.DataFrame, source: str, options: Options) -> bool:
+    """A box with keypoints looks like a polygon. But polygons differ in length, and skeletons do not."""
+    lengths = rows["words"].list.len().unique()
+    if len(lengths) != 1 or lengths[0] == 5 or options.columns == ["polygon"]:
+        return False
+    flags = _NUMBERS.list.gather_every(3, 7).list.eval(pl.element().is_in([0.0, 1.0, 2.0])).list.all()
+    if options.boxes or (lengths[0] % 3 == 2 and rows.select(flags.all()).item() and lengths[0] > 8):
+        return True
+    if len(rows) >= 8 and lengths[0] > 9:
+        raise InputError(
+            f"{source}: every line has {lengths[0] - 1} coordinates. For a box with keypoints, pass "
+            f"{options.flag('boxes')} cxcywh-normalized; for polygons, {options.flag('columns')} polygon."
+        )
+    return False
+
+
 def _boxes() -> list[pl.Expr]:
     """A box as it stands, and a polygon's extent."""
     xs, ys = (_NUMBERS.list.gather_every(2, offset) for offset in (1, 2))
@@ -76,8 +92,15 @@ def _with_score(rows: pl.DataFrame, source: str, options: Options, notes: list[s
     last, position = lines.number(lines.word(-1)), lines.COUNT - 1
     if len(rows) and rows.select(((last == last.round()) & (lines.COUNT > 5)).all() & (last > 1).any()).item():
         rows = rows.with_columns(lines.WORDS.list.head(lines.COUNT - 1))  # a tracker's id
+    if options.boxes and not options.columns and len(rows) and rows.select((lines.COUNT > 7).all()).item():
+        return rows.with_columns(score=lines.word(-1), words=lines.WORDS.list.head(5))  # keypoints lie between
     if len(rows) and rows.select((lines.COUNT % 2 == 1).all()).item():
-        raise InputError(f"{source} has no scores. Save predictions with save_conf=True. Or are these the labels?")
+        pose = f" For boxes with keypoints, pass {options.flag('boxes')} cxcywh-normalized." * (
+            len(rows["words"][0]) > 7
+        )
+        raise InputError(
+            f"{source} has no scores. Save predictions with save_conf=True. Or are these the labels?" + pose
+        )
     if isinstance(options.columns, list):
         stated = names.find(options.columns, *names.BOX_FIELDS["score"])
         second = stated is not None and options.columns.index(stated) == 1

@@ -38,7 +38,7 @@ class Dataset:
         if not self.listed:
             return {str(path): stem(path) for path in self.labels}
         by_label = {str(_label_of(image)): name for image, name in zip(self.listed, self._image_ids(), strict=True)}
-        return {str(path): by_label.get(str(path), stem(path)) for path in self.labels}
+        return {str(path): by_label.get(str(_label_of(path)), stem(path)) for path in self.labels}
 
     def _image_ids(self) -> list[str]:
         """Stems, with their folders in front where stems alone would clash."""
@@ -90,6 +90,7 @@ def find(source: Source, options: Options) -> Dataset | None:
 def around(source: Source, options: Options) -> Dataset:
     """From a folder of label files."""
     folder, dataset = source.path.absolute(), Dataset([path.absolute() for path in source.text_files])
+    source.require_flat()
     # Predictions often lie inside some other project's folders, whose names are not theirs.
     above = [folder, *folder.parents][: 4 if options.side == "targets" else 2]
     if named := next((path for place in above for name in _NAME_FILES if (path := place / name).is_file()), None):
@@ -127,7 +128,7 @@ def _from_yaml(path: Location, options: Options) -> Dataset:
     if entries is None:
         raise InputError(f"{path} has no split '{wanted[0]}'. Its keys are {some(described, 10)}. Choose with --split.")
     dataset = Dataset([], names=_names(described, path), described_by=[path], keypoints="kpt_shape" in described)
-    home = path.absolute().parent
+    home, whole = path.absolute().parent, True
     roots = [home / _scalar(described.get("path") or ".", path), home]
     for entry in (_scalar(entry, path) for entry in (entries if isinstance(entries, list) else [entries])):
         # Roboflow writes ../valid/images for a folder that lies beside the file.
@@ -137,11 +138,15 @@ def _from_yaml(path: Location, options: Options) -> Dataset:
             raise InputError(f"{path} names the split '{entry}', but {places[0]} does not exist.")
         if place.is_file():
             _add_list(dataset, place)
+            whole = False
         elif place.is_dir() and (pictures := _pictures_under(place)):
             dataset.listed += pictures
         elif (labels := _swap(place, "images", "labels")).is_dir():
             dataset.labels += Source(labels).text_files
-    dataset.labels += [label for label in dict.fromkeys(map(_label_of, dataset.listed)) if label.is_file()]
+    # A list picks some of a folder's labels. Otherwise all count, so that one whose image is missing is reported.
+    expected = dict.fromkeys(map(_label_of, dataset.listed))
+    folders = (folder for folder in dict.fromkeys(label.parent for label in expected) if folder.is_dir())
+    dataset.labels += [p for folder in folders for p in Source(folder).text_files if whole or _label_of(p) in expected]
     if not dataset.labels:
         raise InputError(f"{path}: the split has no label files. They belong in `labels`, beside `images`.")
     return dataset

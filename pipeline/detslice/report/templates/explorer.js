@@ -21,6 +21,7 @@
   const slices = new Map(data.sliceClass.map((label, slice) => [label * data.patterns.length + data.slicePattern[slice], slice]));
   const sliceOf = (label, pattern) => slices.get(label * data.patterns.length + patternNumbers.get(patternKey(pattern)));
   const EVERYTHING = { size: "all", occlusion: "all", attribute: "all", value: "all" };
+  const hasOcclusion = data.patterns.some((pattern) => !["all", "unknown"].includes(pattern.occlusion));
   const regressed = new Set(data.regressed);
 
   // A false positive has no occlusion, so such a slice bears its share of the enclosing slice's.
@@ -72,15 +73,15 @@
 
   function buildTable() {
     const attribute = byId("attribute").value, table = byId("heat"), plain = attribute === "all";
-    let columns = data.patterns.filter((pattern) => pattern.attribute === attribute);
+    let columns = data.patterns.filter((p) => p.attribute === attribute && (hasOcclusion || p.occlusion === "all"));
     const groupOf = (p) => (plain ? (p.size === "all" ? "all sizes" : p.size) : p.value);
-    const within = (p) => (plain ? [p.occlusion] : [p.size, p.occlusion].filter((part) => part !== "all")).join(", ");
+    const within = (p) => (plain && hasOcclusion ? [p.occlusion] : plain ? [] : [p.size, p.occlusion].filter((part) => part !== "all")).join(", ");
     const groups = [...new Set(columns.map(groupOf))].map((name) => columns.filter((p) => groupOf(p) === name));
     columns = groups.flat();
     table.replaceChildren();
     const head = add(table, "thead"), top = add(head, "tr"), second = add(head, "tr");
     add(top, "td");
-    add(second, "th", plain ? "occlusion:" : "", { scope: "row" }).style.color = "var(--quiet)";
+    add(second, "th", plain && hasOcclusion ? "occlusion:" : "", { scope: "row" }).style.color = "var(--quiet)";
     for (const group of groups) {
       add(top, "th", groupOf(group[0]), { colSpan: group.length, scope: "colgroup", className: "first" });
       group.forEach((pattern, n) => add(second, "th", within(pattern), { scope: "col", className: n ? "" : "first" }));
@@ -164,7 +165,7 @@
   }
 
   for (const name of new Set(["all", ...data.patterns.map((pattern) => pattern.attribute)])) {
-    add(byId("attribute"), "option", name === "all" ? "size and occlusion" : name, { value: name });
+    add(byId("attribute"), "option", name !== "all" ? name : hasOcclusion ? "size and occlusion" : "size", { value: name });
   }
   data.ious.forEach((iou, level) => add(byId("iou"), "option", iou, { value: level, selected: level === data.iou }));
   Object.assign(byId("score"), { max: data.scores.length - 1, value: data.score });
