@@ -41,7 +41,9 @@ class SwapTest:
     def critical_value(self) -> float:
         """What the largest |statistic| of the whole family exceeds on no more than the budgeted share of swaps."""
         self._draw()
-        allowed = math.floor(self.false_alarms * (len(self._largest) + 1))
+        expected = self.false_alarms * len(self._largest)
+        # The draws are the same every night, so their own luck would not average out. Keep a standard error in hand.
+        allowed = math.floor(expected - math.sqrt(expected))
         drawn = float(self._largest.sort(descending=True).values[allowed - 1])
         # Counts tie exactly with some swaps, and a tie is no alarm; the margin covers float32's rounding.
         return max(drawn * (1 + 1e-5), normal_quantile(1 - self.false_alarms / 2))

@@ -6,6 +6,7 @@ from functools import cached_property
 import polars as pl
 import torch
 
+from detslice import memory
 from detslice.match.boxes import EVERY_CLASS, TARGET
 from detslice.match.diagnose import NOTHING, OUTCOMES
 from detslice.outcomes.rows import Rows
@@ -170,7 +171,9 @@ class Published(Rows):
             "outcome": _position("outcome", OUTCOMES).cast(pl.Int8),
             "target": pl.col("target").fill_null(NOTHING),
         }
-        return _select(self._scan("predictions").slice(*self._span(classes)), decoders, columns)
+        start, length = self._span(classes)
+        memory.release(length)
+        return _select(self._scan("predictions").slice(start, length), decoders, columns)
 
 
 def _select(table: pl.LazyFrame, decoders: dict[str, pl.Expr], columns: Sequence[str]) -> pl.DataFrame:

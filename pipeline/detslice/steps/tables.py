@@ -2,7 +2,7 @@
 
 import json
 
-from detslice import progress
+from detslice import memory, progress
 from detslice.slice.views import VIEWS
 from detslice.steps import shards
 from detslice.steps.inputs import validate_inputs
@@ -24,5 +24,6 @@ def build(space: Workspace, table: str) -> None:
         for needed in ("images", *(("slices", "slice_ap") if table in VIEWS else shards.OBJECT_TABLES)):
             build(space, needed)
         progress.log.info("Computing %s", table)
+        memory.release(sum(space.catalog.facts.predictions))
         rows = space.result.table(table)
         space.publish(table, [rows], json.dumps(space.result.official[1]) if table == "summary" else "")

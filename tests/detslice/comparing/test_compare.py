@@ -159,7 +159,7 @@ def test_the_critical_value_against_every_possible_swap():
     test.add(differences)
     swaps = np.array(list(itertools.product([-1, 1], repeat=14)))
     largest = np.abs(swaps @ differences.numpy().T / np.linalg.norm(differences, axis=1)).max(1)
-    assert (largest > test.critical_value()).mean() == pytest.approx(0.05, abs=0.012)
+    assert (largest > test.critical_value()).mean() == pytest.approx(0.045, abs=0.01)
 
 
 @pytest.mark.parametrize(
