@@ -105,7 +105,7 @@ def test_materialize_rebuilds_what_is_missing_but_only_from_the_same_inputs(proj
         detslice.evaluate(sample / "labels.json", path),
     )
     result = project.materialize(evaluation, "by_occlusion")  # alone, with nothing before it
-    shown = result.asset_materializations_for_node("by_occlusion")[0].metadata
+    shown = result.asset_materializations_for_node("views")[0].metadata
     assert [record.data["recall"] for record in shown["table"].records] == expected.by_occlusion["recall"].round(
         3
     ).to_list()

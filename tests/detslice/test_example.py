@@ -29,6 +29,12 @@ def test_a_shifted_box_is_a_localization_error_and_its_target_is_missed():
     assert result.targets.select("outcome", "score", "error").row(1) == ("missed", None, "localization")
 
 
+def test_scanning_needs_no_torch():
+    subprocess.run(
+        [sys.executable, "-c", "import sys, detslice; detslice.scan; sys.exit('torch' in sys.modules)"], check=True
+    )
+
+
 def test_the_python_api_needs_no_dagster_and_writes_nothing(tmp_path):
     program = (
         f"import sys, detslice; detslice.evaluate({TARGETS}, {predictions([4, 4, 6, 6])}).slices;"

@@ -1,6 +1,6 @@
 """One asset per table that follows from the matches."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import dagster as dg
@@ -28,12 +28,17 @@ _PREVIEWS = {
 }
 
 
-def _table(name: str, group: str, deps: Sequence[str]) -> dg.AssetsDefinition:
-    @dg.multi_asset(name=name, specs=[describe.table_spec(name, group, deps)])
-    def build(context: dg.AssetExecutionContext, detslice_results: ResultsFolder) -> dg.MaterializeResult[None]:
+def _tables(step: str, group: str, names: Sequence[str], deps: Sequence[str]) -> dg.AssetsDefinition:
+    """Tables that are quick to make share a step, since a step has a cost of its own."""
+
+    @dg.multi_asset(name=step, specs=[describe.table_spec(name, group, deps) for name in names], can_subset=True)
+    def build(
+        context: dg.AssetExecutionContext, detslice_results: ResultsFolder
+    ) -> Iterator[dg.MaterializeResult[None]]:
         with detslice_results.open(context) as space:
-            tables.build(space, name)
-            return dg.MaterializeResult(metadata=_shown(space, name) | describe.stored(space, name))
+            for name in (name for name in names if dg.AssetKey(name) in context.selected_asset_keys):
+                tables.build(space, name)
+                yield dg.MaterializeResult(asset_key=name, metadata=_shown(space, name) | describe.stored(space, name))
 
     return build
 
@@ -65,11 +70,8 @@ def _view(space: Workspace, name: str, view: pl.DataFrame) -> dict[str, Any]:
 
 
 ASSETS = [
-    *(_table(name, "match", ["matches"]) for name in OBJECTS),
-    *(_table(name, "slice", OBJECTS) for name in ("summary", "slices", "slice_ap")),
-    *(_table(name, "views", ["slices", "slice_ap"]) for name in VIEWS),
-    *(
-        _table(name, "explain", OBJECTS)
-        for name in ("errors", "confusions", "weak_slices", "thresholds", "calibration")
-    ),
+    *(_tables(name, "match", [name], ["matches"]) for name in OBJECTS),
+    *(_tables(name, "slice", [name], OBJECTS) for name in ("summary", "slices", "slice_ap")),
+    _tables("views", "views", list(VIEWS), ["slices", "slice_ap"]),
+    _tables("explain", "explain", ["errors", "confusions", "weak_slices", "thresholds", "calibration"], OBJECTS),
 ]

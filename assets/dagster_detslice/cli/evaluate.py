@@ -63,8 +63,8 @@ def evaluate(
     with showing_progress():
         from dagster_detslice.cli import overview
         from dagster_detslice.launch import ensure_evaluated
+        from detslice.files import locate
         from detslice.nightly.project import Execution
-        from detslice.read.files import locate
         from detslice.read.reading import Options
         from detslice.settings import Checks
         from detslice.steps import verdict as verdicts
@@ -103,7 +103,7 @@ def evaluate(
 
 def _name(given: str) -> str:
     """A file's stem or a folder's name. Every YOLO dataset has a data.yaml, so that goes by its folder."""
-    from detslice.read.files import locate, stem
+    from detslice.files import locate, stem
 
     path = locate(given if "://" in given else os.path.abspath(os.path.expanduser(given)))
     return path.name if path.is_dir() else path.parent.name if path.name == "data.yaml" else stem(path)

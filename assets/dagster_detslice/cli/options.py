@@ -66,7 +66,7 @@ def results_folder(path: str | None) -> "Results":
 def stored_evaluation(
     results: str | None, name: str | None, dataset: str | None, image_folder: str | None = None
 ) -> "Workspace":
-    from detslice.read.files import locate
+    from detslice.files import locate
     from detslice.steps.workspace import Workspace
     from detslice.store.scan import find
 
@@ -81,7 +81,7 @@ def stored_evaluation(
 
 def settings_from(parameters: dict[str, Any]) -> "Settings":
     """Every parameter that has a setting's name is that setting."""
-    from detslice.read.files import locate, read_names
+    from detslice.files import locate, read_names
     from detslice.settings import Settings
 
     values = given({name: value for name, value in parameters.items() if name in Settings.model_fields})

@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from detslice.files import Location, locate, read_json, suffix
 from detslice.nightly.project import Model, Project
 from detslice.problems import InputError
-from detslice.read.files import Location, locate, read_json, suffix
 from detslice.read.reading import Options
 from detslice.store.request import Input, Request
 from detslice.store.results import Results

@@ -8,8 +8,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from detslice.files import Location, locate, read_text
 from detslice.problems import InputError, some
-from detslice.read.files import Location, locate, read_text
 from detslice.settings import Checks, FalseAlarms, Gates, MinDrop, Name, Settings, Strict
 
 CONFIG_VARIABLE = "DETSLICE_CONFIG"

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 import polars as pl
 
-from detslice.read.files import Location
+from detslice.files import Location
 from detslice.store.results import Results, remove_tree
 from detslice.store.scan import current, evaluations
 

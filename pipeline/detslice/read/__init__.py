@@ -9,9 +9,9 @@ from typing import Any, Protocol
 import polars as pl
 import pyarrow as pa
 
+from detslice.files import Location, locate
 from detslice.problems import InputError
 from detslice.read import conform, delimited, flat
-from detslice.read.files import Location, locate
 from detslice.read.formats import (
     bdd,
     coco,

@@ -6,10 +6,10 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from detslice.files import Location, stem
 from detslice.match.boxes import IGNORE_REGION, IGNORED_OBJECT, TARGET
 from detslice.problems import InputError, some
 from detslice.read import occlusion
-from detslice.read.files import Location, stem
 from detslice.read.reading import CLASSES, IMAGES, KEY, PREDICTIONS, PROPERTY, TARGETS, Options
 from detslice.read.records import BOX
 from detslice.settings import Layout

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import polars as pl
 
+from detslice.files import Location, read_text
 from detslice.problems import InputError, some
-from detslice.read.files import Location, read_text
 
 SUFFIXES = (".csv", ".tsv")
 SEPARATORS = (",", ";", "\t", "|", " ")

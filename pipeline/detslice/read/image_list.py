@@ -9,9 +9,9 @@ import polars as pl
 import pyarrow as pa
 
 from detslice import progress
+from detslice.files import Location, files_in, locate, read_names, stem
 from detslice.problems import InputError, some
 from detslice.read import arrow_files, conform, delimited, names, records
-from detslice.read.files import Location, files_in, locate, read_names, stem
 from detslice.read.formats import coco, jsonl
 from detslice.read.pictures import IMAGE_SUFFIXES, image_size
 from detslice.read.source import Source

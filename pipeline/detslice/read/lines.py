@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from detslice import progress
+from detslice.files import Location, read_text, stem
 from detslice.problems import InputError
-from detslice.read.files import Location, read_text, stem
 from detslice.read.records import BOX
 
 WORDS = pl.col("words")

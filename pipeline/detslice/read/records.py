@@ -43,14 +43,13 @@ def _plain(value: Any) -> Any:
 
 def columns(records: list[dict[str, Any]], source: str, skip: Collection[str] = ()) -> pl.DataFrame:
     """One column per key. The keys of a nested `attributes` object count as the record's own."""
-    keys = dict.fromkeys(chain.from_iterable(records))
-    if "attributes" in keys:
+    if "attributes" in (keys := set().union(*records)):
         records = [_lift_attributes(record) for record in records]
-        keys = dict.fromkeys(chain.from_iterable(records))
+        keys = set().union(*records)
     if len(keys) > MAX_KEYS:
         raise InputError(f"{source} uses {len(keys):,} different keys; the limit is {MAX_KEYS}.")
-    found = [column(key, [record.get(key) for record in records]) for key in keys if key not in skip]
-    return pl.DataFrame(found, height=len(records))
+    found = [column(str(key), [row.get(key) for row in records]) for key in sorted(keys - {*skip}, key=str)]
+    return pl.DataFrame(found, height=len(records)) if found else pl.DataFrame(height=len(records))
 
 
 def _lift_attributes(record: dict[str, Any]) -> dict[str, Any]:

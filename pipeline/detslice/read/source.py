@@ -9,9 +9,9 @@ from xml.etree.ElementTree import Element
 
 import polars as pl
 
+from detslice.files import Location, files_in, read_json, read_text, read_xml, suffix
 from detslice.problems import InputError
 from detslice.read import lines
-from detslice.read.files import Location, files_in, read_json, read_text, read_xml, suffix
 
 # Text files that lie among label files and are not labels.
 _MAYBE_NOT_LABELS = re.compile(r"(?i)(classes|labels|train|val|valid|test|license|readme(\.\w+)?)\.txt")

@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 from PIL import Image, ImageDraw, ImageFont
 
+from detslice.files import Location
 from detslice.problems import printable
-from detslice.read.files import Location
 from detslice.report import image_files
 from detslice.report.cases import FALSE, Case, operating_score
 from detslice.result import Result

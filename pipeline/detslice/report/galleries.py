@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from detslice.read.files import Location
+from detslice.files import Location
 from detslice.report import cases, words
 from detslice.report.drawing import Painter
 from detslice.result import Result

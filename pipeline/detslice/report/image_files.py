@@ -6,7 +6,7 @@ from typing import Any
 
 from PIL import Image, ImageOps
 
-from detslice.read.files import Location, locate
+from detslice.files import Location, locate
 from detslice.read.pictures import IMAGE_FORMATS, IMAGE_SUFFIXES
 from detslice.store.request import Request
 from detslice.validate.catalog import Catalog

@@ -7,10 +7,10 @@ from importlib.metadata import version
 import polars as pl
 
 from detslice import progress, tensors
+from detslice.files import Location
 from detslice.outcomes import public
 from detslice.problems import InputError
 from detslice.read import read
-from detslice.read.files import Location
 from detslice.read.image_list import read_image_list
 from detslice.read.reading import Options, Reading, Side
 from detslice.steps.workspace import Workspace

@@ -8,11 +8,11 @@ import polars as pl
 import torch
 
 from detslice import progress, tensors
+from detslice.files import Location
 from detslice.match.boxes import ranking
 from detslice.outcomes import public
 from detslice.outcomes.rows import class_blocks
 from detslice.outcomes.shard import Shard
-from detslice.read.files import Location
 from detslice.steps.inputs import prediction_batches, validate_inputs
 from detslice.steps.workspace import Workspace
 from detslice.store.results import scan_files

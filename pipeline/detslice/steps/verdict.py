@@ -9,8 +9,8 @@ import polars as pl
 from detslice import progress
 from detslice.comparing.gates import GateResult, check_gate
 from detslice.comparing.verdicts import Comparison
+from detslice.files import Location
 from detslice.problems import InputError
-from detslice.read.files import Location
 from detslice.settings import Checks
 from detslice.steps import shards, tables
 from detslice.steps.workspace import Workspace

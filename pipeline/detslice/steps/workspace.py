@@ -5,7 +5,7 @@ from functools import cached_property
 
 import polars as pl
 
-from detslice.read.files import Location
+from detslice.files import Location
 from detslice.result import Result
 from detslice.store.request import Request
 from detslice.store.results import Results

@@ -7,7 +7,7 @@ from itertools import chain
 
 import pyarrow as pa
 
-from detslice.read.files import Location
+from detslice.files import Location
 from detslice.read.reading import Reading
 from detslice.store.results import Results
 

@@ -9,9 +9,9 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
+from detslice.files import Location, locate
 from detslice.problems import InputError
 from detslice.read import input_files
-from detslice.read.files import Location, locate
 from detslice.read.image_list import image_list_files
 from detslice.read.reading import Options
 from detslice.settings import Checks, Name, Settings, Strict

@@ -12,8 +12,8 @@ from pathlib import Path
 import polars as pl
 import pyarrow.parquet as pq
 
+from detslice.files import Location, locate
 from detslice.problems import InputError
-from detslice.read.files import Location, locate
 from detslice.store.tables import FORMAT_VERSION
 
 VERSION_KEY, EXTRA_KEY = "detslice.format_version", "detslice.extra"

@@ -4,9 +4,9 @@ from typing import Any
 
 import polars as pl
 
+from detslice.files import Location, read_json
 from detslice.problems import InputError
 from detslice.read import conform, names, records
-from detslice.read.files import Location, read_json
 from detslice.read.reading import Options, Reading
 from detslice.read.source import Source
 

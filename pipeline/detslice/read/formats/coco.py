@@ -5,9 +5,9 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
+from detslice.files import Location
 from detslice.problems import InputError, count
 from detslice.read import conform, names, records
-from detslice.read.files import Location
 from detslice.read.reading import Options, Reading
 from detslice.read.source import Source
 

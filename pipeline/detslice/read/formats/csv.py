@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from detslice.files import Location, read_text
 from detslice.read import delimited, flat, lines, names
-from detslice.read.files import Location, read_text
 from detslice.read.reading import Options, Reading
 from detslice.read.source import Source
 

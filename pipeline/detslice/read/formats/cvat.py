@@ -8,9 +8,9 @@ from xml.etree.ElementTree import Element
 
 import polars as pl
 
+from detslice.files import Location, read_xml, stem
 from detslice.problems import InputError
 from detslice.read import conform, names, records
-from detslice.read.files import Location, read_xml, stem
 from detslice.read.reading import Options, Reading
 from detslice.read.source import Source
 from detslice.read.video import MAX_FRAMES

@@ -6,9 +6,9 @@ from dataclasses import replace
 import polars as pl
 import pyarrow as pa
 
+from detslice.files import Location
 from detslice.problems import InputError
 from detslice.read import arrow_files, conform, flat, names
-from detslice.read.files import Location
 from detslice.read.reading import Options, Reading
 from detslice.read.records import BOX
 from detslice.read.source import Source

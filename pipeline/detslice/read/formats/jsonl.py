@@ -5,9 +5,9 @@ from typing import Any
 import polars as pl
 import pydantic_core
 
+from detslice.files import Location, read_text
 from detslice.problems import InputError
 from detslice.read import flat, names, records
-from detslice.read.files import Location, read_text
 from detslice.read.reading import Options, Reading
 from detslice.read.source import Source
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
+from detslice.files import Location, stem
 from detslice.read import conform, lines, video
-from detslice.read.files import Location, stem
 from detslice.read.formats import kitti
 from detslice.read.reading import Options, Reading
 from detslice.read.source import Source, is_number

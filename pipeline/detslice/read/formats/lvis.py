@@ -5,10 +5,10 @@ from typing import Any
 
 import polars as pl
 
+from detslice.files import Location
 from detslice.match.boxes import IGNORE_REGION, IGNORED_OBJECT
 from detslice.problems import InputError
 from detslice.read import conform, records
-from detslice.read.files import Location
 from detslice.read.formats import coco
 from detslice.read.reading import Options, Reading
 from detslice.read.source import Source

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import polars as pl
 
+from detslice.files import Location, read_names, read_text, stem, suffix
 from detslice.problems import InputError
 from detslice.read import conform, lines, video
-from detslice.read.files import Location, read_names, read_text, stem, suffix
 from detslice.read.reading import Options, Reading
 from detslice.read.source import Source, is_number
 

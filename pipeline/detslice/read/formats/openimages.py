@@ -3,8 +3,8 @@
 import csv
 from dataclasses import replace
 
+from detslice.files import Location, files_in, read_text
 from detslice.read import conform, delimited, flat, names, occlusion
-from detslice.read.files import Location, files_in, read_text
 from detslice.read.reading import Options, Reading
 from detslice.read.source import Source
 

@@ -3,9 +3,9 @@
 import polars as pl
 
 from detslice import progress
+from detslice.files import Location, files_in, read_xml, stem
 from detslice.problems import InputError
 from detslice.read import conform
-from detslice.read.files import Location, files_in, read_xml, stem
 from detslice.read.reading import Options, Reading
 from detslice.read.records import BOX
 from detslice.read.source import Source

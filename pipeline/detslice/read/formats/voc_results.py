@@ -4,8 +4,8 @@ import re
 
 import polars as pl
 
+from detslice.files import Location
 from detslice.read import conform, lines
-from detslice.read.files import Location
 from detslice.read.reading import Options, Reading
 from detslice.read.source import Source
 

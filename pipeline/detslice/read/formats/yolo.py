@@ -2,9 +2,9 @@
 
 import polars as pl
 
+from detslice.files import Location
 from detslice.problems import InputError
 from detslice.read import conform, lines, names
-from detslice.read.files import Location
 from detslice.read.formats import yolo_layout
 from detslice.read.reading import Options, Reading
 from detslice.read.records import BOX

@@ -9,8 +9,8 @@ import polars as pl
 import yaml
 
 from detslice import progress
+from detslice.files import Location, files_in, read_names, read_text, stem, suffix
 from detslice.problems import InputError, some
-from detslice.read.files import Location, files_in, read_names, read_text, stem, suffix
 from detslice.read.pictures import IMAGE_SUFFIXES, image_size
 from detslice.read.reading import Options
 from detslice.read.source import Source, is_number
