@@ -72,6 +72,8 @@ class Painter:
                 pen.prediction(row, bold=is_focus, named=is_focus or (whole and row["outcome"] in FALSE))
         if case.target is None and focus not in predictions["prediction"]:
             pen.target(dict(zip("xywh", case.box, strict=True)) | {"outcome": "ignored"}, bold=False, named=False)
+        for label in pen.labels:
+            pen.label(*label)
         canvas.save(buffer := io.BytesIO(), "JPEG", quality=82, subsampling=0)
         return buffer.getvalue()
 
@@ -121,6 +123,7 @@ def _project(corners: Corners, view: Corners, size: tuple[int, int]) -> Corners:
 class _Pen:
     def __init__(self, canvas: Image.Image, view: Corners) -> None:
         self.size, self.view, self.draw = canvas.size, view, ImageDraw.Draw(canvas)
+        self.labels: list[tuple[str, float, float, str]] = []  # drawn last, so that no box crosses one
         self.font = ImageFont.load_default(13 if max(canvas.size) <= CROP else 16)
 
     def target(self, row: Row, *, bold: bool, named: bool) -> None:
@@ -137,14 +140,16 @@ class _Pen:
                 self.draw.line(ends, colour, 3 if bold else 1)
         if named:
             outcome = "low score" if row["outcome"] == "found" and not row["kept"] else row["outcome"]
-            self._label(f"{row['class_name'][:24]}: {outcome}", left, top - self._line - 1, colour)
+            self.labels.append((f"{row['class_name'][:24]}: {outcome}", left, top - self._line - 1, colour))
 
     def prediction(self, row: Row, *, bold: bool, named: bool) -> None:
         colour = {"correct": RIGHT, "ignored": IGNORED}.get(row["outcome"], WRONG)
         left, top, right, bottom = self._corners(row)
         self.draw.rectangle((left, top, right, bottom), outline=colour, width=2 if bold else 1)
         if named:
-            self._label(f"{row['class_name'][:16]} {row['score']:.2f}: {row['outcome']}", left, bottom + 2, colour)
+            self.labels.append(
+                (f"{row['class_name'][:16]} {row['score']:.2f}: {row['outcome']}", left, bottom + 2, colour)
+            )
 
     @property
     def _line(self) -> float:
@@ -156,7 +161,7 @@ class _Pen:
         left, top, right, bottom = (min(max(edge, -5), self.size[n % 2] + 5) for n, edge in enumerate(corners))
         return left, top, right, bottom
 
-    def _label(self, text: str, x: float, y: float, colour: str) -> None:
+    def label(self, text: str, x: float, y: float, colour: str) -> None:
         text = printable(" ".join(text.split()))
         length = self.draw.textlength(text, self.font) + 6
         x, y = max(0, min(x, self.size[0] - length)), max(0, min(y, self.size[1] - self._line))
