@@ -1,6 +1,7 @@
 """Celery with Redis: the executor's settings, and the worker that goes with them."""
 
 import os
+import warnings
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -36,6 +37,8 @@ def broker() -> str:
 
 
 def executor(execution: Execution) -> tuple[dg.ExecutorDefinition, dict[str, Any]]:
+    # Dagster registers its task again for every step, and Celery warns of that.
+    warnings.filterwarnings("ignore", message="Task name .execute_plan. is already registered")
     address = {"env": BROKER_VARIABLE}
     config = {"broker": address, "backend": address, "config_source": _settings(execution)}
     return import_module("dagster_celery").celery_executor, config

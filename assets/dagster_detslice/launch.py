@@ -10,10 +10,12 @@ from detslice import progress, protocols
 from detslice.nightly.project import Execution
 from detslice.problems import InputError, RunError
 from detslice.report import charts
+from detslice.settings import Checks
 from detslice.steps import finish
 from detslice.steps.workspace import Workspace
 from detslice.store.request import Request
 from detslice.store.results import Results
+from detslice.store.scan import current, revive
 from detslice.tensors import pick_device
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -26,6 +28,14 @@ def ensure_evaluated(request: Request, results: Results, execution: Execution) -
         cluster.broker()
     else:
         pick_device(request.device)
+    if request.id in results.complete():
+        # What was asked for the first time still stands, unless it is given anew.
+        earlier = Request.load(results, request.id) if results.request(request.id).exists() else request
+        unsaid = [name for name in ("image_folder", "webhook_variable") if getattr(request, name) is None]
+        unsaid += ["checks"] * (request.checks == Checks())
+        request = request.model_copy(update={name: getattr(earlier, name) for name in unsaid})
+        if request.id not in current(results)["evaluation"]:
+            revive(results, request.id)
     request.save(results)
     if finish.is_whole(Workspace(results, request.id)):
         progress.log.info("Already evaluated")

@@ -2,6 +2,8 @@
 
 import hashlib
 import socket
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import dagster as dg
@@ -9,12 +11,14 @@ import filelock
 import platformdirs
 
 from detslice.nightly import alerts
+from detslice.problems import InputError
 from detslice.store.request import Request
 from detslice.store.results import Results, checked_id
 
 JOB = "evaluation"
 PARTITION_TAG = "dagster/partition"
 LOCKED_TAG = "detslice/locked_on"  # set once the run holds its evaluation's lock
+START_SECONDS = 600  # a run that has not got that far by then was killed on the way
 
 
 def local_folder(results: Results) -> Path:
@@ -30,7 +34,9 @@ def lock(results: Results, evaluation: str) -> filelock.BaseFileLock:
 
 
 def lock_owner(results: Results) -> str:
-    return f"{socket.gethostname()}:{hashlib.sha256(str(results.root).encode()).hexdigest()[:8]}"
+    """Who shares these locks: all who share a results folder, but for an object store only this machine."""
+    host = "" if isinstance(results.root, Path) else socket.gethostname()
+    return hashlib.sha256(f"{host}{results.root}".encode()).hexdigest()[:16]
 
 
 def tags(request: Request) -> dict[str, str]:
@@ -40,19 +46,24 @@ def tags(request: Request) -> dict[str, str]:
 
 def fail_dead_runs(instance: dg.DagsterInstance, results: Results) -> None:
     """A killed run stays 'started' for ever, and would hold its place in the queue. Its free lock gives it away."""
-    alive = [dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
-    for run in instance.get_runs(dg.RunsFilter(statuses=alive, tags={LOCKED_TAG: lock_owner(results)})):
-        evaluation = run.tags[PARTITION_TAG]
-        try:
-            with lock(results, evaluation).acquire(blocking=False):
-                now = instance.get_run_by_id(run.run_id)
-                if now and now.status in alive and now.tags[LOCKED_TAG]:
+    alive = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
+
+    def should_hold_its_lock(record: dg.RunRecord) -> bool:
+        run = record.dagster_run
+        if run.status not in alive or run.tags.get(LOCKED_TAG):
+            return run.status in alive and run.tags[LOCKED_TAG] == lock_owner(results)
+        return run.job_name == JOB and time.time() - record.update_timestamp.timestamp() > START_SECONDS
+
+    for record in filter(should_hold_its_lock, instance.get_run_records(dg.RunsFilter(statuses=alive))):
+        run = record.dagster_run
+        # Neither a run for another results folder, nor one whose lock is held, is ours to end.
+        with suppress(InputError, filelock.Timeout):
+            request = Request.load(results, run.tags.get(PARTITION_TAG, ""))
+            with lock(results, run.tags[PARTITION_TAG]).acquire(blocking=False):
+                if (now := instance.get_run_record_by_id(run.run_id)) and should_hold_its_lock(now):
                     message = "The run's process was killed. Running again resumes from the finished steps."
                     instance.report_run_failed(run, message)
-                    request = Request.load(results, evaluation)
                     alerts.post(request.webhook_variable, request.title, [message])
-        except filelock.Timeout:
-            continue
 
 
 def under_way(instance: dg.DagsterInstance, results: Results) -> set[str]:

@@ -8,7 +8,7 @@ from dagster._utils.schedules import is_valid_cron_schedule
 from dagster_detslice import runs
 from dagster_detslice.resources import EVALUATIONS
 from detslice.nightly import alerts
-from detslice.nightly.pending import Survey, idle_lines, is_finished, is_quiet, survey
+from detslice.nightly.pending import Survey, idle_lines, is_ready, survey
 from detslice.nightly.project import Project
 from detslice.problems import InputError
 from detslice.store.request import Request
@@ -31,11 +31,9 @@ def nightly(project: Project, results: Results) -> dg.ScheduleDefinition:
     def tick(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         found = _survey(project, results, context.instance)
         # A broken file that has fallen quiet is run too, so that it fails where people look.
-        ready = [
-            r for r in found.pending if is_quiet(r, settings.quiet_seconds) or is_finished(r, settings.quiet_seconds)
-        ]
+        ready = [r for r in found.pending if is_ready(r, settings.quiet_seconds, broken_too=True)]
         status = [*found.problems, *idle_lines(found, results)]
-        status += [f"{r.predictions.path} is still being written." for r in found.pending if r not in ready]
+        status += [f"{r.title}: an input is still being written." for r in found.pending if r not in ready]
         for line in status:
             context.log.warning(line)
         if problem := alerts.post(settings.webhook_variable, "the nightly schedule", found.problems):
@@ -61,9 +59,15 @@ def new_predictions(project: Project, results: Results) -> dg.SensorDefinition:
         # The sensor tries each evaluation once. The schedule retries failures.
         tried = set((context.cursor or "").split()) & {request.id for request in found.pending}
         fresh = [request for request in found.pending if request.id not in tried]
-        ready = [request for request in fresh if is_finished(request, settings.quiet_seconds)]
+        ready, arriving = [], set()
+        for request in fresh:  # a candidate waits for a baseline that is still being written
+            baseline = (request.dataset, request.checks.baseline, request.date)
+            if baseline not in arriving and is_ready(request, settings.quiet_seconds, broken_too=False):
+                ready.append(request)
+            else:
+                arriving.add((request.dataset, request.model, request.date))
         requests = _run_requests(ready, results, context.instance)
-        waiting = [f"{request.predictions.path} is not written to the end." for request in fresh]
+        waiting = [f"{request.title}: an input is not written to the end." for request in fresh]
         reason = None if requests else " ".join([*found.problems, *waiting]) or "No new predictions."
         cursor = " ".join(sorted(tried | {request.id for request in ready}))
         return dg.SensorResult(requests, reason, cursor or " ")
@@ -73,10 +77,14 @@ def new_predictions(project: Project, results: Results) -> dg.SensorDefinition:
 
 def _survey(project: Project, results: Results, instance: dg.DagsterInstance) -> Survey:
     """The file is read again at each tick, so a new model needs no restart."""
-    found = survey(Project.load(project.file), results) if project.file.exists() else Survey()
+    try:
+        found = survey(Project.load(project.file), results) if project.file.exists() else Survey()
+    except InputError as error:
+        found = Survey(problems=[str(error)])
     busy = runs.under_way(instance, results)
     # In this order: an evaluation that ends between the two looks is then seen by one of them.
-    found.pending = [r for r in found.pending if r.id not in busy and not results.is_complete(r.id)]
+    busy |= results.done() if found.pending else set()
+    found.pending = [request for request in found.pending if request.id not in busy]
     return found
 
 

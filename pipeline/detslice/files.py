@@ -26,7 +26,7 @@ def locate(path: str | os.PathLike[str] | UPath) -> Location:
         return Path(str(path)).expanduser()
     scheme, _, rest = str(path).partition("://")
     # Paths are stored in tables and shown in logs, so none may hold a secret.
-    if scheme != "s3" or "@" in rest.partition("/")[0]:
+    if scheme != "s3" or {"@", ":"} & set(rest.partition("/")[0]):
         raise InputError("A path is local, or s3://BUCKET/KEY with its credentials in the environment.")
     try:
         place = UPath(path, use_listings_cache=False)  # other machines write there too

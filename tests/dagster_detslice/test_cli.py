@@ -10,7 +10,7 @@ import pytest
 import detslice
 from dagster_detslice.instance import open_instance
 from detslice.store.results import Results
-from tests.support.projects import NIGHTS, assert_tables_equal_the_engines, land, make_project, stored, webhook
+from tests.support.projects import CONFIG, NIGHTS, assert_tables_equal_the_engines, land, make_project, stored, webhook
 from tests.support.scenes import A, B, found, labels, random_scene, save, target
 
 
@@ -58,6 +58,7 @@ def test_invalid_rows_fail_their_check_and_exit_with_2(cli, tmp_path):
 
     status, out, _ = cli("evaluate", *paths, "--on-invalid", "drop")
     assert (status, "Set aside 1 invalid row" in out) == (0, True)
+    assert "1 of the candidate" in cli("compare", "predictions", "predictions", "--markdown").out
 
 
 @pytest.mark.parametrize(
@@ -139,6 +140,10 @@ def test_nights_from_run_to_compare_to_prune(cli, tmp_path, sample, monkeypatch)
     in_memory = detslice.compare(*(detslice.evaluate("labels.json", f"predictions/{n}.json") for n in NIGHTS[1:]))
     nightly = table.filter(pl.col("baseline_id").str.contains(NIGHTS[1])).select(in_memory.columns[2:])
     assert nightly.equals(in_memory.drop("baseline_id", "candidate_id"))
+
+    (tmp_path / "typo.toml").write_text(f'{CONFIG}baseline = "prevous"')
+    status, _, err = cli("run", "--gate", "--config", "typo.toml")
+    assert (status, "'prevous' has no evaluation" in err) == (2, True)
 
     assert "Would delete" in cli("prune", "--keep", 1).out
     assert len(list((tmp_path / "results" / "targets").iterdir())) == 3

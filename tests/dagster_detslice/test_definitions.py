@@ -98,6 +98,20 @@ def test_a_running_evaluation_is_not_asked_for_again_but_a_killed_one_is(project
     assert project.instance.get_run_by_id(run.run_id).is_failure
 
 
+def test_a_run_killed_before_it_took_its_lock_gives_up_its_place_too(project, sample, monkeypatch):
+    land(project.folder, sample, NIGHTS[0])
+    tags = {runs.PARTITION_TAG: project.schedule().run_requests[0].partition_key}
+    project.instance.add_run(dg.DagsterRun("evaluation", tags=tags, status=dg.DagsterRunStatus.STARTING))
+    assert dates(project.schedule()) == []
+    monkeypatch.setattr(runs, "START_SECONDS", -1)
+    assert dates(project.schedule()) == NIGHTS[:1]
+
+
+def test_a_mistake_made_in_the_project_file_later_shows_in_the_tick(project):
+    (project.folder / "detslice.toml").write_text("reslts = 'x'")
+    assert "did you mean 'results'" in project.schedule().skip_message
+
+
 def test_materialize_rebuilds_what_is_missing_but_only_from_the_same_inputs(project, sample):
     path = land(project.folder, sample, NIGHTS[0])
     evaluation, expected = (

@@ -34,7 +34,9 @@ def report(context: dg.AssetExecutionContext, detslice_results: ResultsFolder) -
 def _summary(space: Workspace) -> str:
     verdict = own_verdict(space)
     parts = (
-        [markdown.comparison(verdict.comparisons, space.request.title, verdict.baseline)] if verdict.baseline else []
+        [markdown.comparison(verdict.comparisons, space.request.title, verdict.baseline, verdict.set_aside)]
+        if verdict.baseline
+        else []
     )
     weak = (
         f"- {markdown.text(slice_name(r))}: {words.weakness(r)}" for r in space.result.weak_slices.head(5).to_dicts()

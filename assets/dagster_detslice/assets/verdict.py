@@ -43,7 +43,7 @@ def _regression_check(space: Workspace, verdict: Verdict) -> dg.AssetCheckResult
             description=f"Not compared. {verdict.reason}",
         )
     found = [words.finding(row) + "." for row in words.findings(verdict.comparisons, "regressed")[:5]]
-    details = markdown.comparison(verdict.comparisons, space.request.title, verdict.baseline)
+    details = markdown.comparison(verdict.comparisons, space.request.title, verdict.baseline, verdict.set_aside)
     return dg.AssetCheckResult(
         asset_key="comparisons",
         check_name="no_regression",

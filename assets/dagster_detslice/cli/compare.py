@@ -43,7 +43,11 @@ def compare(
     if as_json:
         say_json({"candidate": space.id, **overview.verdict_json(verdict, gates)})
     elif as_markdown:
-        print(markdown.comparison(verdict.comparisons, space.request.title, Workspace(store, earlier).request.title))
+        print(
+            markdown.comparison(
+                verdict.comparisons, space.request.title, Workspace(store, earlier).request.title, verdict.set_aside
+            )
+        )
         print("".join(f"\n- Gate {markdown.text(gate)}" for gate in gates))
     else:
         say(f"{space.request.title}: {space.catalog.counts}", "bold")

@@ -94,7 +94,7 @@ def evaluate(
     else:
         overview.show_evaluation(space)
         overview.show_verdict(verdict, gates)
-        overview.show_whereabouts(space)
+        overview.show_whereabouts(space, verdict)
     if problems := [*filter(None, (result.problem for result in gates)), *[verdict.reason] * verdict.failed]:
         raise InputError(problems[0])
     if (gate and verdict.regressed) or not all(result.passed for result in gates):

@@ -14,7 +14,7 @@ from detslice.report.words import number
 from detslice.slice import views
 from detslice.slice.keys import ALL, slice_name
 from detslice.steps import finish
-from detslice.steps.verdict import Verdict
+from detslice.steps.verdict import Verdict, own_verdict
 from detslice.steps.workspace import Workspace
 
 MOST_CLASSES, MOST_VALUES, MOST_LISTED = 8, 6, 5
@@ -110,15 +110,19 @@ def show_verdict(verdict: Verdict, gates: list[GateResult], *, most: int = MOST_
             if len(found) > most:
                 say(f"  And {len(found) - most} more in the table `comparisons`.")
         say(f"  {words.method(verdict.comparisons)}", "dim")
+        if verdict.set_aside:
+            say(f"  {verdict.set_aside}", "yellow")
     elif verdict.reason:
         heading(f"Not compared: {verdict.reason}", "yellow" if verdict.failed else "")
     for gate in gates:
         say(f"  Gate {gate}", "" if gate.passed else "bold red")
 
 
-def show_whereabouts(space: Workspace) -> None:
+def show_whereabouts(space: Workspace, verdict: Verdict) -> None:
     root = short(space.results.root)
-    if (report := space.results.report(space.id)).exists():
+    if verdict.baseline not in (None, own_verdict(space).baseline):
+        heading(f"For the report: detslice report {space.id} --baseline {verdict.baseline}")
+    elif (report := space.results.report(space.id)).exists():
         heading(f"The report is {short(report)}")
     heading(f"Tables are in {root}/. To query them:")
     say("  import polars as pl")
@@ -130,6 +134,7 @@ def verdict_json(verdict: Verdict, gates: list[GateResult]) -> dict[str, Any]:
     return {
         "baseline": verdict.baseline,
         "not_compared": verdict.reason or None,
+        "set_aside": verdict.set_aside or None,
         "regressions": words.findings(verdict.comparisons, "regressed"),
         "improvements": words.findings(verdict.comparisons, "improved"),
         "gates": [gate._asdict() for gate in gates],

@@ -19,7 +19,7 @@ def report(
     evaluation: Annotated[Text, typer.Argument(metavar="[EVALUATION]", help=_WHICH, show_default=False)] = None,
     results: o.ResultsFolder = None,
     out: Annotated[Path, option("Default: report.html.", "FILE")] = Path("report.html"),
-    baseline: Annotated[Text, option("Default: the one that it was last compared with.", "NAME")] = None,
+    baseline: Annotated[Text, option("Default: its own, or else the one it was last compared with.", "NAME")] = None,
     dataset: o.OfDataset = None,
     image_folder: ImageFolder = None,
 ) -> None:

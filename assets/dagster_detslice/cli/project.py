@@ -50,7 +50,7 @@ def run(
         from dagster_detslice.launch import ensure_evaluated
         from detslice.nightly.pending import idle_lines, survey
         from detslice.nightly.project import Project
-        from detslice.steps.verdict import gate_results, own_verdict
+        from detslice.steps.verdict import gate_results, own_verdict, verdict_for
         from detslice.steps.workspace import Workspace
         from detslice.store.results import Results
         from detslice.store.scan import current
@@ -77,11 +77,14 @@ def run(
     for model in project.config.models:
         for evaluation in nights.filter(dataset=model.dataset, model=model.name)["evaluation"].tail(1):
             space = Workspace(store, evaluation)
-            verdict, gates = own_verdict(space), gate_results(space, model.gates)
+            verdict, gates = verdict_for(space, model.checks), gate_results(space, model.gates)
             say()
             overview.show_evaluation(space)
             overview.show_verdict(verdict, gates)
-            overview.show_whereabouts(space)
+            overview.show_whereabouts(space, verdict)
+            if gate and verdict.failed:  # a gate that cannot compare must not pass
+                complain(f"{space.request.title}: {verdict.reason}")
+                errors.append(InputError(verdict.reason))
             worse |= verdict.regressed or not all(result.passed for result in gates)
     if errors:
         heading(f"{count(len(errors), 'problem')}: see the errors above.", "red")

@@ -162,8 +162,9 @@ def _operating_scores(pooled: Pooled, checks: Checks) -> Tensor | None:
         return None
     scores = []
     for side, own in zip((baseline, candidate), stated, strict=True):
-        # A score that nobody stated comes from the score grid, and must not differ between the two.
-        usual = next(score for score in (checks.score, own, baseline.usual_score) if score is not None)
+        # Outside 0..1, a score that nobody stated comes from the score grid, and must not differ between the two.
+        unstated = side.usual_score if side.facts.unit_scores else baseline.usual_score
+        usual = next(score for score in (checks.score, own, unstated) if score is not None)
         deployed = side.settings.deployed if checks.score is None else {}
         scores.append([deployed.get(name, usual) for name in pooled.catalog.classes])
     return torch.tensor(scores, dtype=torch.float64)

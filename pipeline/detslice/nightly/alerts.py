@@ -18,7 +18,8 @@ def bad_news(verdict: Verdict, gates: list[GateResult]) -> list[str]:
     lines = [words.finding(row) for row in words.findings(verdict.comparisons, "regressed")[:5]]
     head = [f"{words.headline(verdict.comparisons)} against {verdict.baseline}"] if lines else []
     head += [f"Not compared: {verdict.reason}"] if verdict.failed else []
-    return [*head, *lines, *(f"Gate {gate}" for gate in gates if not gate.passed)]
+    news = [*head, *lines, *(f"Gate {gate}" for gate in gates if not gate.passed)]
+    return [*news, verdict.set_aside] if news and verdict.set_aside else news
 
 
 def post(variable: str | None, subject: str, lines: list[str]) -> str | None:

@@ -18,7 +18,7 @@ from detslice.problems import InputError
 from detslice.read.reading import Options
 from detslice.store.request import Input, Request
 from detslice.store.results import Results
-from detslice.store.scan import current
+from detslice.store.scan import current, revive
 
 DATE = "{date}"
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-_.](\d\d?)[-_.](\d\d?)|(\d\d)(\d\d))")
@@ -35,25 +35,46 @@ class Survey:
 
 def survey(project: Project, results: Results) -> Survey:
     """One model's trouble is noted, and does not stop the others."""
-    found, complete = Survey(), results.complete()
+    found, done, nights = Survey(), results.done(), current(results)
     for model in project.config.models:
         before = len(found.pending), len(found.problems)
         try:
-            found.pending += _pending(project, model, results, complete, found.problems)
-        except InputError as error:
+            requests = _requests(project, model, results, found.problems)
+            standing = nights.filter(dataset=model.dataset, model=model.name)["evaluation"].to_list()
+            found.pending += _pending(requests, DATE in model.predictions, done, standing, results)
+        except (InputError, OSError) as error:
             found.problems.append(f"{model.name}: {error}")
         if before == (len(found.pending), len(found.problems)):
             found.idle.append(model)
     baselines = {(model.dataset, model.name): model.baseline for model in project.config.models}
 
-    def depth(request: Request) -> int:
-        chain = [request.model]
+    def turn(request: Request) -> tuple[str, int, datetime.date]:
+        chain, day = [request.model], str(request.date)
         while (baseline := baselines.get((request.dataset, chain[-1]))) and baseline not in chain:
             chain.append(baseline)
-        return len(chain)
+        name, pinned, its_day = chain[-1].rpartition("@")
+        if pinned and (name, its_day) != (request.model, day):  # after the night that it is pinned to
+            return max(day, its_day), len(chain) + len(baselines), request.date
+        return day, len(chain), request.date
 
-    found.pending.sort(key=lambda request: (request.date, depth(request)))
+    found.pending.sort(key=turn)
     return found
+
+
+def _pending(
+    requests: list[Request], dated: bool, done: set[str], standing: list[str], results: Results
+) -> list[Request]:
+    """`standing` holds the model's current evaluation of each night, oldest first."""
+    pending = []
+    for request in {request.date: request for request in requests}.values():
+        # At a fixed path, the same content is the same night, however often the file is touched.
+        if not dated and standing and standing[-1] in done and standing[-1][-12:] == request.id[-12:]:
+            continue
+        if request.id not in done:
+            pending.append(request)
+        elif request.id not in standing:
+            revive(results, request.id)
+    return pending
 
 
 def idle_lines(found: Survey, results: Results) -> list[str]:
@@ -67,21 +88,18 @@ def idle_lines(found: Survey, results: Results) -> list[str]:
     ]
 
 
-def _pending(
-    project: Project, model: Model, results: Results, complete: set[str], problems: list[str]
-) -> list[Request]:
+def _requests(project: Project, model: Model, results: Results, problems: list[str]) -> list[Request]:
     config, dataset, settings = project.config, project.config.datasets[model.dataset], project.settings(model)
     targets = Input.at(project.path(dataset.targets), Options.of(settings, "targets"), results)
     images, attributes = (
         Input.at(project.path(path), None, results) if path else None
         for path in (dataset.images, dataset.image_attributes)
     )
-    digests = {evaluation[-12:] for evaluation in complete}
     requests = []
     for path, date in _nights(project.path(model.predictions), problems):
         try:
             predictions = Input.at(path, Options.of(settings, "predictions"), results)
-        except InputError as error:
+        except (InputError, OSError) as error:
             problems.append(f"{model.name}: {error}")
             continue
         written = datetime.datetime.fromtimestamp(predictions.modified, zoneinfo.ZoneInfo(config.nightly.timezone))
@@ -100,9 +118,7 @@ def _pending(
             checks=model.checks,
             webhook_variable=config.nightly.webhook_variable,
         )
-        # At a fixed path, the same content is the same night, however often the file is touched.
-        if (request.id not in complete) if date else (request.id[-12:] not in digests):
-            requests.append(request)
+        requests.append(request)
     return requests
 
 
@@ -126,18 +142,25 @@ def _nights(pattern: Location, problems: list[str]) -> Iterator[tuple[Location, 
             problems.append(f"{path}: cannot tell which day '{named[1]}' is. Write dates as YYYY-MM-DD.")
 
 
-def is_quiet(request: Request, seconds: float) -> bool:
-    """Nothing has written to the predictions for that long."""
-    path = locate(request.predictions.path)
-    touched = request.predictions.modified
+def is_ready(request: Request, quiet_seconds: float, *, broken_too: bool) -> bool:
+    """Whether every input is written to the end. With `broken_too`, predictions need only have fallen quiet."""
+    others = filter(None, (request.targets, request.images, request.image_attributes))
+    if not all(_is_quiet(given, quiet_seconds) or _is_finished(given, quiet_seconds) for given in others):
+        return False
+    own = request.predictions
+    return (broken_too and _is_quiet(own, quiet_seconds)) or _is_finished(own, quiet_seconds)
+
+
+def _is_quiet(given: Input, seconds: float) -> bool:
+    path, touched = locate(given.path), given.modified
     with suppress(OSError):  # copying with rsync leaves old times on the files, but not on their folder
         touched = max(touched, path.stat().st_mtime if path.is_dir() else 0)
     return time.time() - touched >= seconds
 
 
-def is_finished(request: Request, quiet_seconds: float) -> bool:
-    """Whether the predictions are written to the end. JSON and Parquet show it; other formats only fall quiet."""
-    path = locate(request.predictions.path)
+def _is_finished(given: Input, quiet_seconds: float) -> bool:
+    """JSON and Parquet show where they end. Other formats only fall quiet."""
+    path = locate(given.path)
     try:
         if suffix(path) == ".json" and path.stat().st_size <= _PARSE_UP_TO:
             read_json(path)
@@ -145,7 +168,7 @@ def is_finished(request: Request, quiet_seconds: float) -> bool:
             with path.open("rb") as file:
                 pq.read_metadata(file)
         else:
-            return is_quiet(request, quiet_seconds)
+            return _is_quiet(given, quiet_seconds)
     except (InputError, OSError, pa.ArrowException):
         return False
     return True

@@ -17,5 +17,5 @@ def image_size(path: Location) -> tuple[int, int]:
             # Asking a PNG for its EXIF would decode it.
             turned = image.format != "PNG" and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
             return (image.height, image.width) if turned else image.size
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"Cannot read the size of {path}: {error}") from None

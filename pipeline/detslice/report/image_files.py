@@ -69,5 +69,5 @@ def load(folder: Location | None, image: Mapping[str, Any]) -> Image.Image | Non
     try:
         with path.open("rb") as file, Image.open(file, formats=IMAGE_FORMATS) as opened:
             return ImageOps.exif_transpose(opened).convert("RGB")
-    except (OSError, ValueError, Image.DecompressionBombError):
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         return None

@@ -23,7 +23,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def comparison(comparisons: pl.DataFrame, candidate: str, baseline: str, most: int = 10) -> str:
+def comparison(comparisons: pl.DataFrame, candidate: str, baseline: str, set_aside: str, most: int = 10) -> str:
     parts = [f"### {words.headline(comparisons)}: {text(candidate)} against {text(baseline)}"]
     for verdict in ("regressed", "improved"):
         if found := words.findings(comparisons, verdict):
@@ -41,4 +41,4 @@ def comparison(comparisons: pl.DataFrame, candidate: str, baseline: str, most: i
     parts.append(
         table(["All objects", "Baseline", "Candidate", "Change (interval)", "Verdict"], words.overall(comparisons))
     )
-    return "\n\n".join([*parts, f"{words.method(comparisons)} {words.NOT_COVERED}"])
+    return "\n\n".join([*parts, f"{words.method(comparisons)} {words.NOT_COVERED} {set_aside}".strip()])

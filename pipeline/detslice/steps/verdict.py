@@ -20,6 +20,7 @@ from detslice.store.stored import open_result
 from detslice.store.tables import TABLES
 
 PAIR_TABLES = ("lost", "comparisons")  # in the order of writing
+_ABOUT = ("baseline", "reason", "failed", "set_aside")  # kept in their files' metadata
 
 
 class FirstNightError(InputError):
@@ -33,6 +34,7 @@ class Verdict:
     comparisons: pl.DataFrame
     lost: pl.DataFrame
     failed: bool = False  # there should have been a comparison: this is more than a first night
+    set_aside: str = ""  # a sentence, if either side dropped invalid rows
 
     @property
     def regressed(self) -> bool:
@@ -125,7 +127,9 @@ def _compare(space: Workspace, baseline: str, checks: Checks) -> Verdict:
         tables.build(space, table)
     progress.log.info("Comparing with %s", baseline)
     comparison = Comparison(open_result(space.results, baseline), space.result, checks)
-    return Verdict(baseline, "", comparison.verdicts, comparison.lost)
+    before, now = (side.catalog.facts.rejected for side in (comparison.baseline, comparison.candidate))
+    set_aside = f"Invalid rows set aside: {before:,} of the baseline, {now:,} of the candidate." * bool(before or now)
+    return Verdict(baseline, "", comparison.verdicts, comparison.lost, set_aside=set_aside)
 
 
 def _none(reason: str, *, failed: bool = False) -> Verdict:
@@ -141,9 +145,7 @@ def _path(space: Workspace, table: str, name: str) -> Location:
 
 
 def _save(space: Workspace, name: str, verdict: Verdict, checks: Checks) -> None:
-    about = json.dumps(
-        {"baseline": verdict.baseline, "reason": verdict.reason, "failed": verdict.failed, "options": _options(checks)}
-    )
+    about = json.dumps({name: getattr(verdict, name) for name in _ABOUT} | {"options": _options(checks)})
     for table in PAIR_TABLES:
         rows = space.keyed(table, getattr(verdict, table))
         space.results.write_table(_path(space, table, name), [rows], space.id if name == space.id else None, about)
@@ -152,4 +154,4 @@ def _save(space: Workspace, name: str, verdict: Verdict, checks: Checks) -> None
 def _load(space: Workspace, name: str) -> Verdict:
     about = json.loads(metadata(_path(space, "comparisons", name))[1])
     rows = {table: TABLES[table].conform(scan_files([_path(space, table, name)]).collect()) for table in PAIR_TABLES}
-    return Verdict(about["baseline"], about["reason"], **rows, failed=about["failed"])
+    return Verdict(**{name: about[name] for name in _ABOUT}, **rows)

@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 import pyarrow.parquet as pq
 
-from detslice.files import Location, locate
+from detslice.files import Location, files_in, locate
 from detslice.problems import InputError
 from detslice.store.tables import FORMAT_VERSION
 
@@ -41,19 +41,30 @@ class Results:
     def report(self, evaluation: str) -> Location:
         return self.root / "_reports" / f"{checked_id(evaluation)}.html"
 
+    def revival(self, evaluation: str) -> Location:
+        return self.root / "_revived" / checked_id(evaluation)
+
+    def revivals(self) -> list[Location]:
+        return self._listed("_revived", "")
+
     @property
     def cache(self) -> Location:
         return self.root / "_cache"
 
+    def _listed(self, name: str, ending: str) -> list[Location]:
+        folder = self.root / name
+        return files_in(folder, ending) if folder.is_dir() else []
+
     def files(self, table: str) -> list[Location]:
-        folder = self.root / table
-        return sorted((p for p in folder.iterdir() if p.suffix == ".parquet"), key=str) if folder.is_dir() else []
+        return self._listed(table, ".parquet")
 
     def complete(self) -> set[str]:
         return {path.stem for path in self.files("evaluations")}
 
-    def is_complete(self, evaluation: str) -> bool:
-        return self.file("evaluations", evaluation).exists()
+    def done(self) -> set[str]:
+        """Complete, and with its report unless it was pruned. The report comes last, so a kill can cost it."""
+        unreported = {p.stem for p in self.files("targets")} - {p.stem for p in self._listed("_reports", ".html")}
+        return self.complete() - unreported
 
     def scan(self, table: str, evaluation: str) -> pl.LazyFrame:
         return scan_files([self.file(table, evaluation)])

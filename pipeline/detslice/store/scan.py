@@ -20,7 +20,14 @@ def evaluations(results: Results) -> pl.DataFrame:
     rows = scan_files(files).collect()
     if (rows["format_version"] > FORMAT_VERSION).any():
         raise InputError(f"{results.root} holds results of a newer release. Upgrade detslice.")
-    return rows.sort("date", "requested_at", "evaluation")
+    again = {path.name: datetime.datetime.fromisoformat(path.read_text()) for path in results.revivals()}
+    revived = pl.col("evaluation").replace_strict(again, default=None, return_dtype=rows.schema["requested_at"])
+    return rows.sort("date", pl.coalesce(revived, "requested_at"), "evaluation")
+
+
+def revive(results: Results, evaluation: str) -> None:
+    """Inputs or settings went back to what they were, so their evaluation is the newest again."""
+    results.write_text(results.revival(evaluation), datetime.datetime.now(datetime.UTC).isoformat())
 
 
 def current(results: Results) -> pl.DataFrame:

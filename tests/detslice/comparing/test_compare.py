@@ -121,6 +121,12 @@ def test_verdicts_are_at_the_deployed_thresholds():
     assert entry["candidate"] == pytest.approx(pair[1].by_class.filter(score_threshold=0.33)["recall"].item())
 
 
+def test_each_model_is_taken_at_its_own_operating_score():
+    entry = row(detslice.compare(evaluate(WORLD.predictions(0), score=0.25), baseline()), metric="recall_at_score")
+    expected = [row(baseline().slices, iou_threshold=0.5, score_threshold=score)["recall"] for score in (0.25, 0.5)]
+    assert [entry["baseline"], entry["candidate"]] == pytest.approx(expected)
+
+
 def test_scores_on_different_scales_are_not_compared():
     table = detslice.compare(baseline(), evaluate(WORLD.predictions(0).with_columns(pl.col("score") * 100)))
     assert (set(table["metric"]), leads(table)) == ({"recall", "iou", "ap"}, [])

@@ -5,7 +5,7 @@ import pytest
 
 import detslice
 from detslice.nightly import alerts
-from detslice.nightly.pending import is_finished, survey
+from detslice.nightly.pending import is_ready, survey
 from detslice.nightly.project import Project
 from detslice.steps import finish
 from detslice.steps.workspace import Workspace
@@ -25,9 +25,39 @@ def look(folder, config=CONFIG, files=()):
     return survey(project, Results(project.results))
 
 
-def complete(folder, request):
-    request.save(Results(folder / "results"))
-    finish.complete(Workspace(Results(folder / "results"), request.id))
+def complete(folder, request, report=True):
+    results = Results(folder / "results")
+    request.save(results)
+    finish.complete(Workspace(results, request.id))
+    if report:
+        results.write_text(results.report(request.id), "")
+
+
+def test_a_night_whose_report_was_never_written_is_still_pending(tmp_path):
+    (request,) = look(tmp_path, files=["predictions/2026-03-01.json"]).pending
+    complete(tmp_path, request, report=False)
+    assert [again.id for again in look(tmp_path).pending] == [request.id]
+
+
+def test_going_back_to_earlier_settings_makes_their_evaluation_the_newest(tmp_path):
+    ids = []
+    for config in (CONFIG, f"{CONFIG}score = 0.3"):
+        complete(tmp_path, request := look(tmp_path, config, ["predictions/2026-03-01.json"]).pending[0])
+        ids.append(request.id)
+    assert detslice.load(tmp_path / "results").id == ids[1]
+    assert (look(tmp_path).pending, detslice.load(tmp_path / "results").id) == ([], ids[0])
+
+
+def test_a_pinned_night_comes_before_the_nights_that_need_it(tmp_path):
+    files = [f"predictions/2026-03-0{day}.json" for day in (1, 2, 3)]
+    found = look(tmp_path, f'{CONFIG}baseline = "yolo@2026-03-02"', files)
+    assert [request.date.day for request in found.pending] == [2, 1, 3]
+
+
+def test_labels_that_are_being_copied_hold_a_night_back(tmp_path):
+    kitti.write_folder(tmp_path / "labels", {"1": [kitti.line("c1", [0, 0, 9, 9])]})
+    (request,) = look(tmp_path, CONFIG.replace("labels.json", "labels"), ["predictions/2026-03-01.json"]).pending
+    assert [is_ready(request, seconds, broken_too=True) for seconds in (60, 0)] == [False, True]
 
 
 def test_nights_are_pending_oldest_first_until_they_are_complete(tmp_path):
@@ -70,7 +100,7 @@ def test_a_half_written_file_is_not_finished_however_old(tmp_path):
     look(tmp_path, files=["predictions/2026-03-01.json"])
     for content, finished in (('[{"bbox": [1, 2, 3, 4]', False), ("", False), ("[]", True)):
         (tmp_path / "predictions/2026-03-01.json").write_text(content)
-        assert is_finished(look(tmp_path).pending[0], quiet_seconds=0) == finished
+        assert is_ready(look(tmp_path).pending[0], 0, broken_too=False) == finished
 
 
 def test_a_folder_is_finished_once_it_has_fallen_quiet(tmp_path):
@@ -78,7 +108,7 @@ def test_a_folder_is_finished_once_it_has_fallen_quiet(tmp_path):
     config = CONFIG.replace("predictions/{date}.json", "{date}")
     for path, finished in ((folder / "1.txt", False), (folder, True)):
         os.utime(path, (0, time.time() - 100))
-        assert is_finished(look(tmp_path, config).pending[0], quiet_seconds=60) == finished
+        assert is_ready(look(tmp_path, config).pending[0], 60, broken_too=True) == finished
 
 
 @pytest.mark.parametrize(

@@ -173,3 +173,10 @@ def test_pruning_keeps_the_history_and_what_it_removes_can_be_rebuilt(tmp_path):
 def test_a_partition_key_cannot_leave_the_results_folder(tmp_path):
     with pytest.raises(detslice.InputError, match="not an evaluation id"):
         Workspace(Results(tmp_path), "../../x-0123456789ab")
+
+
+@pytest.mark.parametrize("path", ["s3://key:s3c/r3t@bucket/x", "s3://s3c@bucket/x", "https://host/x?token=s3c"])
+def test_a_path_that_could_hold_a_secret_is_refused_without_showing_it(path):
+    with pytest.raises(detslice.InputError, match=r"^A path is local") as refusal:
+        Results(path)
+    assert "s3c" not in str(refusal.value)
