@@ -49,7 +49,7 @@ class Scene:
 def falling(values: Tensor) -> Tensor:
     """Stable order of falling float64 values. Sorting their bits lets torch use its radix sort."""
     bits = (0.0 - values).view(torch.int64)  # the subtraction also makes -0.0 and 0.0 equal
-    return torch.where(bits < 0, bits ^ torch.iinfo(torch.int64).max, bits).argsort(stable=True)
+    return (bits >> 63).bitwise_and_(torch.iinfo(torch.int64).max).bitwise_xor_(bits).argsort(stable=True)
 
 
 def ranking(image: Tensor, label: Tensor, score: Tensor) -> Tensor:

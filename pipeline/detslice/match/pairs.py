@@ -73,7 +73,14 @@ def overlapping(
     region = region.gather(0, b_rows)
     a_right, a_bottom, a_area = ax + aw, ay + ah, aw * ah
     b_right, b_bottom, b_area = bx + bw, by + bh, bw * bh
-    needed = ah * max(least - SLACK, 0)
+    # Boxes that overlap enough also meet in a band around their middles. For a region the band is all of it.
+    band = (1 - least) / (2 + 2 * least) + SLACK
+    a_middle, b_middle, a_band, b_band = (
+        ay + ah / 2,
+        by + bh / 2,
+        ah * band + SLACK,
+        torch.where(region, bh / 2, bh * band),
+    )
 
     starts = offsets(counts)
     shift = first - starts[:-1]
@@ -82,22 +89,23 @@ def overlapping(
     for low, high in pairwise(cuts):
         i = torch.repeat_interleave(counts[low:high]) + low
         j = torch.arange(int(starts[low]), int(starts[high]), device=i.device) + shift.gather(0, i)
+        apart = a_middle.gather(0, i).sub_(b_middle.gather(0, j)).abs_().sub_(b_band.gather(0, j))
+        near = where(apart <= a_band.gather(0, i))
+        i, j = i.gather(0, near), j.gather(0, near)
         height = torch.minimum(a_bottom.gather(0, i), b_bottom.gather(0, j))
         height -= torch.maximum(ay.gather(0, i), by.gather(0, j))
-        near = where(height > needed.gather(0, i))
-        i, j, height = i.gather(0, near), j.gather(0, near), height.gather(0, near)
         width = torch.minimum(a_right.gather(0, i), b_right.gather(0, j))
         width -= torch.maximum(ax.gather(0, i), bx.gather(0, j))
         shared, own = width * height, a_area.gather(0, i)
         overlap = shared / torch.where(region.gather(0, j), own, own + b_area.gather(0, j) - shared)
-        kept = where((width > 0) & (overlap >= least))
+        kept = where((torch.minimum(width, height) > 0) & (overlap >= least))
         yield Pairs(a_rows.gather(0, i.gather(0, kept)), b_rows.gather(0, j.gather(0, kept)), overlap.gather(0, kept))
 
 
 def _windows(
     a: Boxes, b: Boxes, least: float, classes: int | None, region: Tensor
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Order `b` by group and left edge, and find the run of it that each box of `a` can reach.
+    """Order `b` by group and centre, and find the run of it that each box of `a` can reach.
 
     Returns the rows of `a` whose group has any `b`, that order, and each run's start and length.
     A group of n boxes is cut into n equal strips, so a run is found by arithmetic, not by searching.
@@ -108,22 +116,25 @@ def _windows(
     a_rows = where(a_group >= 0)
     a_group, x, w = a_group.gather(0, a_rows).long(), a.x.gather(0, a_rows), a.w.gather(0, a_rows)
 
-    left = extreme(b_group, len(keys), b.x, "amin", torch.inf)
-    span = extreme(b_group, len(keys), b.x, "amax", -torch.inf) - left
+    centre = b.x + b.w / 2
+    left = extreme(b_group, len(keys), centre, "amin", torch.inf)
+    span = extreme(b_group, len(keys), centre, "amax", -torch.inf) - left
     per_group = (left, sizes / span.clamp(min=SLACK), (sizes - 1).double(), offsets(sizes)[:-1])
 
     def strips(group: Tensor, *edges: Tensor) -> list[Tensor]:
         origin, scale, last, base = (column.gather(0, group) for column in per_group)
         return [((edge - origin) * scale).clamp_(min=0).clamp_(max=last).long() + base for edge in edges]
 
-    (b_strip,) = strips(b_group, b.x)
+    (b_strip,) = strips(b_group, centre)
     before = offsets(totals(b_strip, b.size))
-    # An IoU of t leaves a box at most (1 - t) / t of this one's width to stick out. A region has no limit.
-    reach = extreme(b_group, len(keys), b.w, "amax", 0).gather(0, a_group)
-    if least > 0:
-        widest_region = extreme(b_group, len(keys), b.w * region, "amax", 0).gather(0, a_group)
-        reach = torch.maximum(torch.minimum(reach, w * ((1 - least) / least + SLACK)), widest_region)
-    low, high = strips(a_group, x - reach, x + w * (1 - least + SLACK))
+    # To share t of this box's width, the other's centre must be within half its own width plus (0.5 - t) of this one's.
+    own = w * (0.5 - least)
+    reach = extreme(b_group, len(keys), b.w / 2, "amax", 0).gather(0, a_group).add_(own)
+    if least > 0:  # for an IoU of t it is also within (1 - t) / 2t of this one's, however wide it is
+        to_region = extreme(b_group, len(keys), b.w / 2 * region, "amax", 0).gather(0, a_group).add_(own)
+        reach = torch.maximum(torch.minimum(reach, w * ((1 - least) / (2 * least))), to_region)
+    reach, x = reach.clamp_(min=0).add_(w, alpha=SLACK).add_(SLACK), x.add_(w, alpha=0.5)
+    low, high = strips(a_group, x - reach, x + reach)
     first = before.gather(0, low)
     return a_rows, b_strip.int().argsort(stable=True), first, before.gather(0, high + 1) - first
 

@@ -9,9 +9,9 @@ def where(mask: Tensor) -> Tensor:
     return mask.nonzero().squeeze(1)
 
 
-def offsets(counts: Tensor) -> Tensor:
+def offsets(counts: Tensor, dtype: torch.dtype | None = None) -> Tensor:
     """[0, c0, c0 + c1, ...], one longer than `counts`."""
-    total = counts.new_empty(len(counts) + 1, dtype=torch.result_type(counts, 0))
+    total = counts.new_empty(len(counts) + 1, dtype=dtype or torch.result_type(counts, 0))
     total[0], total[1:] = 0, counts
     return total.cumsum_(0)
 

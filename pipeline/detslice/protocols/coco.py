@@ -78,9 +78,9 @@ class BySize:
 
     def _ap(self, claims: Claims, liable: Tensor, class_starts: Tensor, targets: Tensor) -> Tensor:
         """[levels, classes]"""
-        before = offsets(liable)
+        before = offsets(liable, torch.int32)
         won = unpack(claims.lanes, LEVELS)  # [levels, claims]
-        spared = offsets((won & liable.gather(0, claims.prediction)).flatten())
+        spared = offsets((won & liable.gather(0, claims.prediction)).flatten(), torch.int32)
         hits = where((won & ~claims.ignored).flatten())
         # False positives so far, counted through all classes and levels; then less those before the hit's own curve.
         false = (before.gather(0, claims.prediction) - spared[:-1].view(won.shape)).flatten().gather(0, hits)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -64,6 +65,16 @@ def _with_decimal_points(text: pl.Series) -> pl.Series:
 def key(values: pl.Series) -> pa.Array:
     if values.dtype not in (pl.Int64, pl.Int32):  # these are encoded first, as that is faster
         values = as_text(values)
+    elif len(values) and not values.has_nulls():
+        numbers = values.to_numpy()
+        low, high = int(numbers.min()), int(numbers.max())
+        if high - low < len(numbers):  # ids that run without gaps are their own positions
+            index, present = numbers - low, np.zeros(high - low + 1, dtype=bool)
+            present[index] = True
+            if present.all():
+                return pa.DictionaryArray.from_arrays(
+                    index.astype(np.int32), np.arange(high - low + 1) + low, safe=False
+                ).cast(KEY)
     return pc.dictionary_encode(values.rechunk().to_arrow()).cast(KEY)
 
 
@@ -92,7 +103,7 @@ def boxes(frame: pl.DataFrame, source: str, options: Options, usual: Layout, fir
     if options.offset:
         frame = frame.with_columns(image=_shifted(frame["image"], options.offset, source))
     size = len(frame)
-    one_file = pa.DictionaryArray.from_arrays(pa.repeat(pa.scalar(0, pa.int32()), size), [source])
+    one_file = pa.DictionaryArray.from_arrays(np.zeros(size, np.int32), [source], safe=False)
     common = [
         key(frame["file"]) if "file" in frame else one_file,
         frame.get_column("row", default=pl.int_range(first_row, first_row + size, eager=True)).to_arrow(),

@@ -62,7 +62,7 @@ def code_targets(
         labelled_as=pl.when(general).then(own_name).cast(pl.String),
     ).with_row_index("position")
     valid, rejected = coder.check(batch, rows)
-    parts = [rows.filter(valid)]
+    parts = [rows if valid.all() else rows.filter(valid)]
     for key, name, code in lookalikes.iter_rows():
         again = rows.with_columns(
             label=coded(batch["label"], pl.DataFrame({"key": [key], "code": [code]})).clip(lower_bound=LEFT_OUT),

@@ -106,7 +106,7 @@ def validate(
         set_aside.append(rejected)
 
     rejected = pl.concat(set_aside)
-    targets_per_image = totals(tensors.tensor(targets.filter(kind=TARGET)["image"]), len(image_rows))
+    targets_per_image = totals(tensors.tensor(targets["image"].filter(targets["kind"] == TARGET)), len(image_rows))
     if images is None and rejected.is_empty() and not settings.sparse_predictions:
         conventions.check_split(targets_per_image, tally.per_image, labels, predictions)
     lowest, highest = float(min(tally.extremes, default=0)), float(max(tally.extremes, default=0))

@@ -171,7 +171,8 @@ def _look_up(ours: pl.Series, theirs: pl.Series, spellings: list[Spelling]) -> p
             continue
         found = index_in(theirs, ours)
         if found.count():
-            found = found.set(theirs.is_duplicated() | ours.is_duplicated().gather(found).fill_null(False), None)
+            if found.drop_nulls().n_unique() < found.count() or ours.n_unique() < len(ours):
+                found = found.set(theirs.is_duplicated() | ours.is_duplicated().gather(found).fill_null(False), None)
             position = position.fill_null(found)
             if not position.has_nulls():
                 break

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -45,5 +46,6 @@ def coded(column: pa.ChunkedArray, codes: pl.DataFrame) -> pl.Series:
     """Look a KEY column up in `codes` (key, code). Anything else is UNKNOWN."""
     keys = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     position = pc.index_in(keys.dictionary, codes["key"].to_arrow())
-    distinct = pc.take(codes["code"].to_arrow(), position).fill_null(UNKNOWN)
-    return pl.Series(pc.take(distinct, keys.indices, boundscheck=False).fill_null(UNKNOWN))
+    table = np.append(pc.take(codes["code"].to_arrow(), position).fill_null(UNKNOWN).to_numpy(), UNKNOWN)
+    indices = keys.indices.fill_null(len(table) - 1) if keys.null_count else keys.indices
+    return pl.Series(table.take(indices.to_numpy()))

@@ -23,7 +23,7 @@ class Rule(NamedTuple):
 RULES = {
     "not_finite": Rule(
         "x",
-        pl.all_horizontal(pl.col("x", "y", "w", "h").abs() <= MAX_COORDINATE),
+        pl.all_horizontal(pl.col("x", "y", "w", "h").is_between(-MAX_COORDINATE, MAX_COORDINATE)),
         "the box is not four finite numbers",
         "Fix the code that wrote it.",
     ),
