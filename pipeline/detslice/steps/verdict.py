@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -153,5 +154,7 @@ def _save(space: Workspace, name: str, verdict: Verdict, checks: Checks) -> None
 
 def _load(space: Workspace, name: str) -> Verdict:
     about = json.loads(metadata(_path(space, "comparisons", name))[1])
-    rows = {table: TABLES[table].conform(scan_files([_path(space, table, name)]).collect()) for table in PAIR_TABLES}
+    rows: dict[str, Any] = {
+        table: TABLES[table].conform(scan_files([_path(space, table, name)]).collect()) for table in PAIR_TABLES
+    }
     return Verdict(**{name: about[name] for name in _ABOUT}, **rows)
