@@ -23,7 +23,7 @@ def blocks(page, language="python"):
 
 def test_the_opening_example(capsys):
     exec(blocks("counting.md")[0])
-    assert re.search(r"0\.64.*0\.666667 ┆ 1\.0", capsys.readouterr().out, re.DOTALL)
+    assert re.search(r"0\.64.*0\.666667 +┆ 1\.0", capsys.readouterr().out, re.DOTALL)
 
 
 def test_the_cookbooks_queries_find_the_samples_regression(sample, tmp_path, monkeypatch):

@@ -189,3 +189,20 @@ def test_gates(gate, value, passed):
 def test_unreadable_gates_are_errors(gate):
     with pytest.raises(detslice.InputError):
         check_gate(run([target(A)], []), gate)
+
+
+def test_swapping_the_models_on_some_images_only_flips_those_signs(monkeypatch):
+    """This is what makes the test exact: the real data is then one more of the swaps."""
+    seen, add = [], SwapTest.add
+    monkeypatch.setattr(SwapTest, "add", lambda self, rows: seen.append(rows) or add(self, rows))
+    untied = pl.col("score") + pl.int_range(pl.len()) * 1e-11
+    a, b = (WORLD.predictions(model).with_columns(untied + model * 3e-12) for model in (0, 1))
+    swapped = pl.col("image_id") % 3 == 0
+    differences = []
+    for pair in ((a, b), [pl.concat([x.filter(~swapped), y.filter(swapped)]) for x, y in ((a, b), (b, a))]):
+        detslice.compare(*map(evaluate, pair))
+        differences.append(torch.cat(seen))
+        seen.clear()
+    signs = torch.tensor(np.where(WORLD.images["id"] % 3 == 0, -1, 1))
+    assert len(differences[0]) > 300
+    torch.testing.assert_close(differences[1], differences[0] * signs, rtol=0, atol=1e-12)
