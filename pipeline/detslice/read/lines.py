@@ -11,12 +11,12 @@ from detslice.read.records import BOX
 
 WORDS = pl.col("words")
 MAX_TITLE_LINES = 10
-_HEADER_WORD = r"(?i)^(x|x1|cx|x_?min|x_?center|(bb_|bbox_)?left|class|label|frame|score)$"
+_HEADER_WORD = r"(?i)^#?(x|x1|cx|x_?min|x_?center|(bb_|bbox_)?left|class|label|frame|score)$"
 COUNT = WORDS.list.len().cast(pl.Int64)
 
 
 def words_of(files: Sequence[Location]) -> pl.DataFrame:
-    """One row per line that is not blank or a `#` comment: `file`, `stem`, `row` (from 1) and `words`."""
+    """One row per line that is not blank or a `# ` comment: `file`, `stem`, `row` (from 1) and `words`."""
     whole = {
         "file": [str(path) for path in files],
         "stem": [stem(path) for path in files],
@@ -32,8 +32,8 @@ def split_lines(texts: pl.DataFrame) -> pl.DataFrame:
         .with_columns(text.str.replace_all(r"\r\n?", "\n").str.split("\n"))
         .with_columns(row=pl.int_ranges(1, text.list.len() + 1))
         .explode("text", "row")
-        .with_columns(text.str.strip_chars(" \t,;\u00a0\ufeff\x1a"))
-        .filter(text != "", ~text.str.starts_with("#"))
+        .with_columns(text.str.replace_all('"', "", literal=True).str.strip_chars(" \t,;\u00a0\ufeff\x1a"))
+        .filter(text != "", ~text.str.contains(r"^#+(\s|$)"))
         .collect()
     )
     if not lines["text"].str.contains_any([",", ";"]).any():

@@ -43,7 +43,7 @@ def join_classes(
     if not labels.lists_every_class:
         unnamed = pl.Series([k for k in used[0] if k not in declared and k not in everywhere], dtype=pl.String)
         # `Car` and `car` are one class, under the spelling that comes first.
-        first = {_folded(name): name for name in reversed([*declared.values(), *unnamed])}
+        first = {_folded(name): name.strip() or name for name in reversed([*declared.values(), *unnamed])}
         declared |= {key: first[_folded(key)] for key in unnamed[natural_order(unnamed)]}
     target_names = {**{name: name for name in declared.values()}, **declared}
 

@@ -165,3 +165,9 @@ def test_columns_of_unusable_types():
         detslice.evaluate(table.with_columns(occluded="bbox"), [])
     with pytest.raises(detslice.InputError, match="cannot be a int"):
         detslice.evaluate(table, [], images=5)
+
+
+def test_quoted_fields_comments_and_a_spreadsheets_error_cell(tmp_path):
+    rows = ["# from the annotation tool", '"10","10","20","20","1","4","0","0"', "#N/A,10,20,20,1,4,0,0"]
+    result = detslice.evaluate(write_folder(tmp_path, {"a": rows}), [], on_invalid="drop")
+    assert (len(result.targets), result.rejected["row"].to_list()) == (1, [3])

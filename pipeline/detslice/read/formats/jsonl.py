@@ -1,5 +1,6 @@
 """JSON Lines, or a JSON list, with one box a record."""
 
+import io
 from typing import Any
 
 import polars as pl
@@ -45,7 +46,7 @@ def read(source: Source, options: Options) -> Reading:
 def read_lines(path: Location) -> dict[int, Any]:
     """Each record by its line number."""
     rows: dict[int, Any] = {}
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in enumerate(io.StringIO(read_text(path), newline=None), 1):
         try:
             rows |= {number: pydantic_core.from_json(line, allow_inf_nan=True)} if line.strip() else {}
         except ValueError as error:
