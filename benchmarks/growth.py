@@ -16,6 +16,7 @@ from dagster_detslice.instance import open_instance
 from detslice.nightly.pending import survey
 from detslice.nightly.project import Project
 from detslice.steps import finish
+from detslice.steps.report import publish_report
 from detslice.steps.workspace import Workspace
 from detslice.store.results import Results
 
@@ -67,7 +68,8 @@ def nights(folder):
     results = Results(folder / "results")
     requests = survey(Project.load(folder / "detslice.toml"), results).pending
     requests[0].save(results)
-    finish.complete(Workspace(results, requests[0].id))
+    finish.complete(space := Workspace(results, requests[0].id))
+    publish_report(space)
     for table in ("evaluations", "slices", "slice_ap"):
         rows = pl.read_parquet(results.file(table, requests[0].id))
         for request in requests[1:]:
