@@ -50,8 +50,10 @@ def fail_dead_runs(instance: dg.DagsterInstance, results: Results) -> None:
 
     def should_hold_its_lock(record: dg.RunRecord) -> bool:
         run = record.dagster_run
-        if run.status not in alive or run.tags.get(LOCKED_TAG):
-            return run.status in alive and run.tags[LOCKED_TAG] == lock_owner(results)
+        if run.status not in alive:
+            return False
+        if owner := run.tags.get(LOCKED_TAG):
+            return owner == lock_owner(results)
         return run.job_name == JOB and time.time() - record.update_timestamp.timestamp() > START_SECONDS
 
     for record in filter(should_hold_its_lock, instance.get_run_records(dg.RunsFilter(statuses=alive))):

@@ -49,7 +49,7 @@ def columns(records: list[dict[str, Any]], source: str, skip: Collection[str] = 
     if len(keys) > MAX_KEYS:
         raise InputError(f"{source} uses {len(keys):,} different keys; the limit is {MAX_KEYS}.")
     found = [column(str(key), [row.get(key) for row in records]) for key in sorted(keys - {*skip}, key=str)]
-    return pl.DataFrame(found, height=len(records)) if found else pl.DataFrame(height=len(records))
+    return pl.DataFrame(found, height=len(records))
 
 
 def _lift_attributes(record: dict[str, Any]) -> dict[str, Any]:

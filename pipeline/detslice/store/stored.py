@@ -10,6 +10,7 @@ from detslice.problems import InputError
 from detslice.result import Result
 from detslice.store.results import Results, metadata
 from detslice.store.scan import find
+from detslice.store.tables import KEYS
 from detslice.tensors import pick_device
 from detslice.validate.catalog import Catalog, Facts
 
@@ -28,25 +29,23 @@ def load_facts(described: str) -> tuple[list[str], Facts]:
 
 def load_catalog(results: Results, evaluation: str) -> Catalog:
     classes, facts = load_facts(metadata(results.file("images", evaluation))[1])
-    images = results.scan("images", evaluation).drop("dataset", "model", "date", "evaluation").collect()
+    images = results.scan("images", evaluation).drop(*KEYS).collect()
     return public.catalog_from(images, classes, facts)
 
 
 def open_result(results: Results, evaluation: str, device: str = "cpu") -> Result:
-    def ready(table: str) -> pl.LazyFrame | None:
-        if results.file(table, evaluation).exists():
-            return results.scan(table, evaluation)
-        if table in ("targets", "predictions"):
+    def objects(table: str) -> pl.LazyFrame:
+        if not results.file(table, evaluation).exists():
             raise InputError(
                 f"The table `{table}` of {evaluation} was pruned. Evaluate its inputs again, or materialize it "
                 "in the UI, to rebuild it."
             )
-        return None
+        return results.scan(table, evaluation)
 
-    def objects(table: str) -> pl.LazyFrame:
-        rows = ready(table)
-        assert rows is not None
-        return rows
+    def ready(table: str) -> pl.LazyFrame | None:
+        if table in ("targets", "predictions"):  # all other tables can be computed from these
+            return objects(table)
+        return results.scan(table, evaluation) if results.file(table, evaluation).exists() else None
 
     rows = public.Published(load_catalog(results, evaluation), objects, pick_device(device))
     return Result(rows, ready, evaluation)
