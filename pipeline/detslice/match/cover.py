@@ -7,12 +7,18 @@ from detslice.match.boxes import Boxes
 from detslice.match.pairs import overlapping
 from detslice.match.segments import where
 
-GRID = 20  # cells a side. The edges of the `overlap` levels, 10% and 35%, fall on whole rows of cells.
+GRID = 20  # cells a side
+CELLS = GRID**2
+NONE_UP_TO, PARTIAL_UP_TO = 40, 140  # cells: 10% and 35%, the edges that visibility has for `occlusion`
 
 
-def covered_share(targets: Boxes) -> Tensor:
-    """The share of a GRID x GRID raster on each box whose cell centres lie in another box of its image."""
-    share = torch.zeros_like(targets.x)
+def covered_cells(targets: Boxes) -> Tensor:
+    """How many cells of a GRID x GRID raster on each box have their centres in another box of its image.
+
+    The answer is a whole number so that it is the same on every device. CUDA divides by a scalar through
+    its reciprocal, which would put 140 / 400 just above 0.35.
+    """
+    covered = torch.zeros_like(targets.image, dtype=torch.int32)
     side = GRID + 1
     for pairs in overlapping(targets, targets, 0.0):
         pairs = pairs.take(where(pairs.a != pairs.b))
@@ -29,8 +35,8 @@ def covered_share(targets: Boxes) -> Tensor:
             depth[line] += depth[line - 1]
         for line in range(1, GRID):
             depth[:, line] += depth[:, line - 1]
-        share[rows] = depth[:GRID, :GRID].clamp(max=1).sum((0, 1), dtype=torch.int32).double() / GRID**2
-    return share
+        covered[rows] = depth[:GRID, :GRID].clamp(max=1).sum((0, 1), dtype=torch.int32)
+    return covered
 
 
 def _cell(edge: Tensor, start: Tensor, length: Tensor) -> Tensor:

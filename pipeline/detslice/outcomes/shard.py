@@ -8,7 +8,7 @@ from torch import Tensor
 
 from detslice import tensors
 from detslice.match.boxes import IGNORE_REGION, TARGET, Scene, ranking
-from detslice.match.cover import covered_share
+from detslice.match.cover import CELLS, NONE_UP_TO, PARTIAL_UP_TO, covered_cells
 from detslice.match.diagnose import NOTHING, Diagnosis, diagnose
 from detslice.match.greedy import Claims, claim
 from detslice.match.pairs import same_class_pairs
@@ -144,12 +144,14 @@ class Shard(Rows):
     def _overlap(self) -> pl.DataFrame:
         boxes = tensors.boxes(self._targets, self.device)
         rows = where(tensors.tensor(self._targets["kind"]).to(self.device) == TARGET)
-        share = torch.full_like(boxes.x, torch.nan).scatter_(0, rows, covered_share(boxes.take(rows)))
-        overlap = tensors.frame(overlap=share)[OVERLAP].fill_nan(None)
+        covered = torch.full_like(boxes.image, NOTHING, dtype=torch.int32)
+        covered[rows] = covered_cells(boxes.take(rows))
+        cells = tensors.frame(cells=covered)["cells"].replace(NOTHING, None)
+        overlap = pl.Series(OVERLAP, [count / CELLS for count in range(CELLS + 1)]).gather(cells)
         asked = self.settings.attributes.get(OVERLAP)
         if asked and asked.bins:
             levels = binned(overlap, asked.bins)
-        else:  # the edges that visibility has for `occlusion`
-            level = (overlap > 0.1).cast(pl.Int8) + (overlap > 0.35).cast(pl.Int8)
+        else:
+            level = (cells > NONE_UP_TO).cast(pl.Int8) + (cells > PARTIAL_UP_TO).cast(pl.Int8)
             levels = pl.Series(["none", "partial", "heavy"]).gather(level).fill_null("unknown")
         return pl.DataFrame([overlap, levels.alias(PROPERTY + OVERLAP)])

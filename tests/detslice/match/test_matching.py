@@ -6,12 +6,13 @@ import pytest
 import torch
 from polars.testing import assert_frame_equal
 from pycocotools import mask
+from torch.overrides import TorchFunctionMode
 
 import detslice
 import detslice.match
 from detslice.match import greedy, pairs
 from detslice.match.boxes import Boxes, falling
-from detslice.match.cover import covered_share
+from detslice.match.cover import covered_cells
 from tests.support.scenes import A, X, found, random_scene, run, target
 
 
@@ -95,7 +96,24 @@ def test_a_miss_under_a_found_neighbour_of_its_class_is_marked():
 
 def test_cover_is_the_union_of_the_other_boxes():
     scene = [[0, 0, 100, 100], [0, 0, 50, 50], [25, 0, 50, 50], [500, 0, 10, 10], [5, 5, 0, 0]]
-    assert covered_share(boxes_of(scene)).tolist() == [0.375, 1, 1, 0, 0]
+    assert covered_cells(boxes_of(scene)).tolist() == [150, 400, 400, 0, 0]
+
+
+class DividingAsCudaDoes(TorchFunctionMode):
+    """CUDA divides a tensor by a scalar through the scalar's reciprocal."""
+
+    def __torch_function__(self, function, types, arguments=(), keywords=None):
+        if function.__name__ in ("div", "__truediv__") and isinstance(arguments[1], int | float):
+            return arguments[0] * (1 / arguments[1])
+        return function(*arguments, **(keywords or {}))
+
+
+@pytest.mark.parametrize(("width", "share", "level"), [(10, 0.1, "none"), (35, 0.35, "partial"), (40, 0.4, "heavy")])
+def test_an_overlap_on_an_edge_is_the_same_however_a_device_divides(width, share, level):
+    # A strip of that width covers the left of a box that is 100 wide.
+    with DividingAsCudaDoes():
+        covered = run([target([0, 0, 100, 100]), target([0, 0, width, 100])], []).targets.row(0, named=True)
+    assert (covered["overlap"], covered["attributes"]) == (share, [{"attribute": "overlap", "value": level}])
 
 
 def test_boxes_piled_past_the_limit_are_refused(monkeypatch):
