@@ -13,8 +13,8 @@ from benchmarks.harness import main, race
 from benchmarks.workloads import COCO, World, with_bbox
 from dagster_detslice.build import build_definitions
 from dagster_detslice.instance import open_instance
-from detslice.nightly.pending import survey
-from detslice.nightly.project import Project
+from detslice.project.pending import survey
+from detslice.project.project import Project
 from detslice.steps import finish
 from detslice.steps.report import publish_report
 from detslice.steps.workspace import Workspace

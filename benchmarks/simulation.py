@@ -8,7 +8,7 @@ import polars as pl
 
 import detslice
 from benchmarks.workloads import COCO, World
-from detslice.slice.keys import SLICE_KEY, slice_name
+from detslice.model.slice_keys import SLICE_KEY, slice_name
 
 SCALE = 0.3
 TRUTH_SCALE = 20  # a test set this large stands in for the population

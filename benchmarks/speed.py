@@ -16,7 +16,7 @@ import detslice
 from benchmarks.harness import main, process, race
 from benchmarks.workloads import COCO, SHAPES, World, with_bbox
 
-DETSLICE = [sys.executable, "-m", "dagster_detslice"]
+DETSLICE = [sys.executable, "-m", "detslice"]
 PYCOCOTOOLS = """
 import json, sys
 from pycocotools.coco import COCO

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from detslice.store.tables import TABLES
+from detslice.model.tables import TABLES
 
 PAGE = Path(__file__).with_name("tables.md")
 MARKER = "<!-- Written by `python -m docs.write_tables`. -->\n"

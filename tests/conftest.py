@@ -32,7 +32,7 @@ class Outcome(NamedTuple):
 @pytest.fixture
 def cli(tmp_path, monkeypatch, capsys):
     """Run `detslice ...` in this process, in an empty folder."""
-    from dagster_detslice.cli import main
+    from detslice.cli import main
 
     monkeypatch.chdir(tmp_path)
 

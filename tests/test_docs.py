@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from detslice.nightly import project
+from detslice.model.settings import Checks
+from detslice.project import project
 from detslice.protocols import PROTOCOLS
 from detslice.read import FORMATS
-from detslice.settings import Checks
 from detslice.validate.rules import RULES
 from docs import write_tables
 from tests.support.projects import NIGHTS, evaluated

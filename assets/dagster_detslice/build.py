@@ -9,7 +9,7 @@ from dagster_detslice.assets import ALL_ASSETS
 from dagster_detslice.executor import guarded_executor
 from dagster_detslice.resources import IO_KEY, NoValues, ResultsFolder
 from dagster_detslice.runs import JOB
-from detslice.nightly.project import Execution, Project
+from detslice.project.project import Execution, Project
 from detslice.store.results import Results
 
 RESULTS_VARIABLE = "DETSLICE_RESULTS"

@@ -8,8 +8,8 @@ from typing import Any
 
 import dagster as dg
 
-from detslice.nightly.project import Execution
-from detslice.problems import InputError
+from detslice.model.errors import InputError
+from detslice.project.project import Execution
 
 BROKER_VARIABLE = "DETSLICE_BROKER_URL"  # by name only, because the address can hold a password
 RESTORE_SECONDS = 5

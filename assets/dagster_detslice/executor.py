@@ -7,9 +7,9 @@ import dagster as dg
 import filelock
 
 from dagster_detslice import cluster, runs
-from detslice import progress
-from detslice.nightly import alerts
-from detslice.nightly.project import Execution
+from detslice.model import progress
+from detslice.project import alerts
+from detslice.project.project import Execution
 from detslice.store.request import Request
 from detslice.store.results import Results
 

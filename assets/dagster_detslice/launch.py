@@ -6,17 +6,18 @@ from dagster_detslice import cluster, runs
 from dagster_detslice.executor import failure_message, run_failure_message
 from dagster_detslice.instance import open_instance
 from dagster_detslice.resources import BAD_INPUT, EVALUATIONS
-from detslice import progress, protocols
-from detslice.nightly.project import Execution
-from detslice.problems import InputError, RunError
+from detslice import protocols
+from detslice.model import progress
+from detslice.model.errors import InputError, RunError
+from detslice.model.settings import Checks
+from detslice.ops.tensors import pick_device
+from detslice.project.project import Execution
 from detslice.report import charts
-from detslice.settings import Checks
 from detslice.steps import finish
 from detslice.steps.workspace import Workspace
 from detslice.store.request import Request
 from detslice.store.results import Results
 from detslice.store.scan import current, revive
-from detslice.tensors import pick_device
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import dagster as dg
 
-from detslice.problems import InputError
+from detslice.model.errors import InputError
 from detslice.steps.workspace import Workspace
 from detslice.store.results import Results
 

@@ -10,8 +10,8 @@ import dagster as dg
 import filelock
 import platformdirs
 
-from detslice.nightly import alerts
-from detslice.problems import InputError
+from detslice.model.errors import InputError
+from detslice.project import alerts
 from detslice.store.request import Request
 from detslice.store.results import Results, checked_id
 

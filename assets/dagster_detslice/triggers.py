@@ -7,10 +7,10 @@ from dagster._utils.schedules import is_valid_cron_schedule
 
 from dagster_detslice import runs
 from dagster_detslice.resources import EVALUATIONS
-from detslice.nightly import alerts
-from detslice.nightly.pending import Survey, idle_lines, is_ready, survey
-from detslice.nightly.project import Project
-from detslice.problems import InputError
+from detslice.model.errors import InputError
+from detslice.project import alerts
+from detslice.project.pending import Survey, idle_lines, is_ready, survey
+from detslice.project.project import Project
 from detslice.store.request import Request
 from detslice.store.results import Results
 

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from detslice.problems import InputError
+from detslice.model.errors import InputError
 
 if TYPE_CHECKING:
     from detslice.comparing.verdicts import compare, lost

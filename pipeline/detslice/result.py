@@ -11,20 +11,20 @@ from detslice.explain.calibration import calibration_table
 from detslice.explain.errors import confusions_table, errors_table
 from detslice.explain.thresholds import thresholds_table
 from detslice.explain.weak import weak_slices_table
+from detslice.model.errors import InputError
+from detslice.model.reading import Options
+from detslice.model.settings import Settings
+from detslice.model.tables import TABLES
+from detslice.ops.tensors import pick_device
 from detslice.outcomes import public
 from detslice.outcomes.rows import Rows
 from detslice.outcomes.shard import Shard
-from detslice.problems import InputError
 from detslice.read import read
 from detslice.read.image_list import read_image_list
-from detslice.read.reading import Options
-from detslice.settings import Settings
-from detslice.slice import views
-from detslice.slice.ap import slice_ap_table
-from detslice.slice.counts import slices_table
-from detslice.slice.patterns import Slicer
-from detslice.store.tables import TABLES
-from detslice.tensors import pick_device
+from detslice.slices import views
+from detslice.slices.ap import slice_ap_table
+from detslice.slices.counts import slices_table
+from detslice.slices.patterns import Slicer
 from detslice.validate.dataset import validate
 
 

@@ -25,7 +25,7 @@ from tests.support.projects import (
 # A worker that hangs in its first shard, so that the kill surely comes in the middle of one.
 STALLING = """
 import os, pathlib, time
-from dagster_detslice.cli import start
+from detslice.cli import start
 from detslice.outcomes import public
 def stall(shard, carry_on=public.targets_table):
     try:

@@ -9,8 +9,8 @@ from dagster_detslice import runs
 from dagster_detslice.assets import ALL_ASSETS
 from dagster_detslice.build import build_definitions
 from dagster_detslice.instance import open_instance
+from detslice.model.tables import TABLES
 from detslice.store.results import Results
-from detslice.store.tables import TABLES
 from tests.support.projects import NIGHTS, assert_tables_equal_the_engines, land, make_project, stored
 
 

@@ -18,7 +18,7 @@ from tests.support.scenes import random_scene, save
 # Dies with SIGKILL just before a file whose path holds argv[1] would appear.
 KILLED = """
 import os, pathlib, signal, sys
-from dagster_detslice.cli import main
+from detslice.cli import main
 fatal, replace = sys.argv.pop(1), pathlib.Path.replace
 def dying(self, to):
     if fatal in to.as_posix():

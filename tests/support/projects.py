@@ -17,15 +17,15 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 import detslice
-from detslice.read.reading import Options
-from detslice.settings import Settings
+from detslice.model.reading import Options
+from detslice.model.settings import Settings
 from detslice.steps import finish
 from detslice.steps.tables import EVERY_TABLE
 from detslice.steps.workspace import Workspace
 from detslice.store.request import Input, Request
 from detslice.store.results import Results
 
-DETSLICE = [sys.executable, "-m", "dagster_detslice"]
+DETSLICE = [sys.executable, "-m", "detslice"]
 NIGHTS = ["2026-06-01", "2026-06-02", "2026-06-03"]
 CONFIG = """
 [nightly]

@@ -9,9 +9,9 @@ import dagster as dg
 import polars as pl
 
 from dagster_detslice.resources import EVALUATIONS
+from detslice.model.tables import KEYS, TABLES
 from detslice.steps.workspace import Workspace
 from detslice.store.results import metadata
-from detslice.store.tables import KEYS, TABLES
 
 PREVIEW_ROWS = 100
 

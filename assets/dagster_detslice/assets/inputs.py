@@ -7,9 +7,9 @@ import polars as pl
 
 from dagster_detslice.assets import describe
 from dagster_detslice.resources import EVALUATIONS, ResultsFolder
-from detslice.read.reading import Side
+from detslice.model.reading import Side
+from detslice.model.tables import TABLES
 from detslice.steps import inputs, shards
-from detslice.store.tables import TABLES
 from detslice.validate import rules
 
 CHECKS = [describe.check_spec(name, "valid_rows", f"Fails where {rule.problem}.") for name, rule in rules.RULES.items()]

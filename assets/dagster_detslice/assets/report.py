@@ -4,9 +4,9 @@ import dagster as dg
 
 from dagster_detslice.assets import describe
 from dagster_detslice.resources import EVALUATIONS, ResultsFolder
+from detslice.model.slice_keys import slice_name
 from detslice.report import markdown, words
 from detslice.report.galleries import Gallery
-from detslice.slice.keys import slice_name
 from detslice.steps.report import publish_report
 from detslice.steps.verdict import own_verdict
 from detslice.steps.workspace import Workspace

@@ -8,13 +8,13 @@ import polars as pl
 
 from dagster_detslice.assets import describe
 from dagster_detslice.resources import ResultsFolder
+from detslice.model.slice_keys import ALL
+from detslice.model.tables import KEYS, TABLES
 from detslice.report import charts
-from detslice.slice.keys import ALL
-from detslice.slice.views import VIEWS
+from detslice.slices.views import VIEWS
 from detslice.steps import shards, tables
 from detslice.steps.workspace import Workspace
 from detslice.store.scan import history
-from detslice.store.tables import KEYS, TABLES
 
 OBJECTS = shards.OBJECT_TABLES
 CHART_ROWS, TREND_LINES = 25, 6

@@ -6,9 +6,9 @@ import dagster as dg
 
 from dagster_detslice.assets import describe
 from dagster_detslice.resources import ResultsFolder
-from detslice import progress
 from detslice.comparing.gates import GateResult
-from detslice.nightly import alerts
+from detslice.model import progress
+from detslice.project import alerts
 from detslice.report import markdown, words
 from detslice.steps import finish, tables
 from detslice.steps.verdict import PAIR_TABLES, Verdict, gate_results, own_verdict

@@ -6,9 +6,9 @@ import polars as pl
 import torch
 
 from detslice.comparing.metrics import AP, FALSE_POSITIVES, Metrics
-from detslice.match.segments import totals
-from detslice.slice.keys import ALL, SLICE_KEY
-from detslice.slice.patterns import with_total
+from detslice.model.slice_keys import ALL, SLICE_KEY
+from detslice.ops.segments import totals
+from detslice.slices.patterns import with_total
 
 
 def with_findings(table: pl.DataFrame, metrics: Metrics, critical: float) -> pl.DataFrame:

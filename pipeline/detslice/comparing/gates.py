@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from detslice.gate_syntax import Gate, parse_gate
-from detslice.problems import InputError, some
+from detslice.model.errors import InputError
+from detslice.model.floors import Gate, parse_gate
+from detslice.model.slice_keys import select_slice
+from detslice.model.wording import some
 from detslice.result import Result
-from detslice.slice.counts import slices_table
-from detslice.slice.keys import select_slice
+from detslice.slices.counts import slices_table
 
 
 class GateResult(NamedTuple):

@@ -7,16 +7,16 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from detslice import tensors
 from detslice.comparing.pooled import Pooled
 from detslice.comparing.swaps import SwapTest
-from detslice.match.diagnose import IGNORED
-from detslice.match.segments import totals, where
-from detslice.settings import Checks
-from detslice.slice.ap import level_weights
-from detslice.slice.block import BLOCK_COLUMNS, Block, Enclosure
-from detslice.slice.influence import Cells, Curves
-from detslice.slice.patterns import Pattern, Slicer, with_total
+from detslice.model.codes import IGNORED
+from detslice.model.settings import Checks
+from detslice.ops import tensors
+from detslice.ops.segments import totals, where
+from detslice.slices.ap import level_weights
+from detslice.slices.block import BLOCK_COLUMNS, Block, Enclosure
+from detslice.slices.influence import Cells, Curves
+from detslice.slices.patterns import Pattern, Slicer, with_total
 
 FALSE_POSITIVES, AP = "false_positives", "ap"
 

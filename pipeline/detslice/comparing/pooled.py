@@ -4,11 +4,11 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from detslice import tensors
-from detslice.match.boxes import ranking
+from detslice.model.catalog import Catalog
+from detslice.model.errors import InputError
+from detslice.ops import tensors
+from detslice.ops.ranking import ranking
 from detslice.outcomes.rows import Rows
-from detslice.problems import InputError
-from detslice.validate.catalog import Catalog
 from detslice.validate.keys import natural_order
 
 SEED = 0

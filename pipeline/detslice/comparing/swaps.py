@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from detslice.comparing.pooled import SEED
-from detslice.slice.intervals import normal_quantile
+from detslice.slices.intervals import normal_quantile
 
 # With more units than this, several are swapped together. The test stays exact, and its cost bounded.
 MAX_UNITS = 8192

@@ -6,16 +6,16 @@ from typing import Any
 import polars as pl
 import torch
 
-from detslice import tensors
 from detslice.comparing.findings import with_findings
 from detslice.comparing.metrics import AP, FALSE_POSITIVES, Metrics
 from detslice.comparing.pooled import Pooled
-from detslice.match.segments import where
-from detslice.problems import InputError
+from detslice.model.errors import InputError
+from detslice.model.settings import Checks
+from detslice.model.slice_keys import SLICE_KEY
+from detslice.model.tables import TABLES
+from detslice.ops import tensors
+from detslice.ops.segments import where
 from detslice.result import Result
-from detslice.settings import Checks
-from detslice.slice.keys import SLICE_KEY
-from detslice.store.tables import TABLES
 
 VERDICTS = ("regressed", "improved", "no_change", "too_few")
 

@@ -3,10 +3,10 @@
 import polars as pl
 import torch
 
-from detslice import tensors
-from detslice.match.diagnose import CORRECT, IGNORED
-from detslice.match.segments import totals, where
-from detslice.slice.patterns import Pattern, Slicer, with_total
+from detslice.model.codes import CORRECT, IGNORED
+from detslice.ops import tensors
+from detslice.ops.segments import totals, where
+from detslice.slices.patterns import Pattern, Slicer, with_total
 
 BINS = 10
 

@@ -6,11 +6,11 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from detslice import tensors
-from detslice.match.diagnose import CLASSIFICATION, CORRECT, IGNORED, OUTCOMES
-from detslice.match.segments import offsets, totals, where
-from detslice.slice.curves import average_precision
-from detslice.slice.patterns import Pattern, Slicer, with_total
+from detslice.model.codes import CLASSIFICATION, CORRECT, IGNORED, OUTCOMES
+from detslice.ops import tensors
+from detslice.ops.segments import offsets, totals, where
+from detslice.slices.curves import average_precision
+from detslice.slices.patterns import Pattern, Slicer, with_total
 
 ERRORS = (*OUTCOMES[CLASSIFICATION:], "missed")
 MISSED = len(OUTCOMES)  # continues the outcome codes

@@ -4,11 +4,11 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from detslice import tensors
-from detslice.match.diagnose import CORRECT, IGNORED
-from detslice.match.segments import extreme, offsets, totals, where
-from detslice.slice.intervals import student_quantile, wilson
-from detslice.slice.patterns import Slicer
+from detslice.model.codes import CORRECT, IGNORED
+from detslice.ops import tensors
+from detslice.ops.segments import extreme, offsets, totals, where
+from detslice.slices.intervals import student_quantile, wilson
+from detslice.slices.patterns import Slicer
 
 # A fresh set of this size varies as much as this one does, so the variances add.
 FRESH = 2

@@ -7,12 +7,12 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from detslice import tensors
-from detslice.match.segments import extreme, totals, where
-from detslice.slice.intervals import normal_quantile
-from detslice.slice.keys import ALL
-from detslice.slice.patterns import Pattern, Slicer
-from detslice.store.tables import TABLES
+from detslice.model.slice_keys import ALL
+from detslice.model.tables import TABLES
+from detslice.ops import tensors
+from detslice.ops.segments import extreme, totals, where
+from detslice.slices.intervals import normal_quantile
+from detslice.slices.patterns import Pattern, Slicer
 
 FALSE_DISCOVERIES = 0.05
 MOST_EXAMINED, MOST_LISTED = 500, 50

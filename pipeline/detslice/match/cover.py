@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from detslice.match.boxes import Boxes
-from detslice.match.pairs import overlapping
-from detslice.match.segments import where
+from detslice.ops.boxes import Boxes
+from detslice.ops.pairs import overlapping
+from detslice.ops.segments import where
 
 GRID = 20  # cells a side
 CELLS = GRID**2

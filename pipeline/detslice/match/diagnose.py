@@ -5,14 +5,23 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from detslice.match.boxes import TARGET, Boxes, Scene, falling
 from detslice.match.greedy import Claims
-from detslice.match.pairs import overlapping
-from detslice.match.segments import extreme, where
-
-OUTCOMES = ("correct", "ignored", "classification", "localization", "both", "duplicate", "background")
-CORRECT, IGNORED, CLASSIFICATION, LOCALIZATION, BOTH, DUPLICATE, BACKGROUND = range(len(OUTCOMES))
-NOTHING = -1
+from detslice.match.scene import Scene
+from detslice.model.codes import (
+    BACKGROUND,
+    BOTH,
+    CLASSIFICATION,
+    CORRECT,
+    DUPLICATE,
+    IGNORED,
+    LOCALIZATION,
+    NOTHING,
+    TARGET,
+)
+from detslice.ops.boxes import Boxes
+from detslice.ops.pairs import overlapping
+from detslice.ops.ranking import falling
+from detslice.ops.segments import extreme, where
 
 BACKGROUND_IOU = 0.1
 NEIGHBOUR_IOU = 0.3  # about the lowest threshold at which non-maximum suppression is run

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from detslice.match.boxes import falling
-from detslice.match.pairs import Pairs
-from detslice.match.segments import bits_before, extreme, where
+from detslice.ops.pairs import Pairs
+from detslice.ops.ranking import falling
+from detslice.ops.segments import bits_before, extreme, where
 
 MAX_ROUNDS = 40  # real data settles in about 20
 

@@ -6,14 +6,13 @@ from functools import cached_property
 import polars as pl
 import torch
 
-from detslice import memory
-from detslice.match.boxes import EVERY_CLASS, TARGET
-from detslice.match.diagnose import NOTHING, OUTCOMES
+from detslice.model.catalog import Catalog, Facts
+from detslice.model.codes import EVERY_CLASS, NOTHING, OCCLUSIONS, OUTCOMES, TARGET
+from detslice.model.reading import PROPERTY
+from detslice.model.tables import ATTRIBUTES, TABLES
+from detslice.ops import memory
 from detslice.outcomes.rows import Rows
-from detslice.read.reading import OCCLUSIONS, PROPERTY
-from detslice.store.tables import ATTRIBUTES, TABLES
 from detslice.validate.attributes import properties
-from detslice.validate.catalog import Catalog, Facts
 
 PREDICTION_COLUMNS = (
     *("prediction", "image", "label", "x", "y", "w", "h", "size", "score"),

@@ -7,9 +7,10 @@ from functools import cached_property
 import polars as pl
 import torch
 
-from detslice import tensors
-from detslice.match.boxes import EVERY_CLASS, Scene
-from detslice.validate.catalog import Catalog
+from detslice.match.scene import Scene
+from detslice.model.catalog import Catalog
+from detslice.model.codes import EVERY_CLASS
+from detslice.ops import tensors
 
 BLOCK_ROWS = 4_000_000  # predictions in memory at a time, unless one class alone has more
 

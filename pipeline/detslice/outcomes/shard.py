@@ -6,17 +6,19 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from detslice import tensors
-from detslice.match.boxes import IGNORE_REGION, TARGET, Scene, ranking
 from detslice.match.cover import CELLS, NONE_UP_TO, PARTIAL_UP_TO, covered_cells
-from detslice.match.diagnose import NOTHING, Diagnosis, diagnose
+from detslice.match.diagnose import Diagnosis, diagnose
 from detslice.match.greedy import Claims, claim
 from detslice.match.pairs import same_class_pairs
-from detslice.match.segments import unpack, where
+from detslice.match.scene import Scene
+from detslice.model.catalog import Catalog
+from detslice.model.codes import IGNORE_REGION, NOTHING, TARGET
+from detslice.model.reading import PROPERTY
+from detslice.ops import tensors
+from detslice.ops.ranking import ranking
+from detslice.ops.segments import unpack, where
 from detslice.outcomes.rows import Rows, scene_of
-from detslice.read.reading import PROPERTY
 from detslice.validate.attributes import OVERLAP, binned, properties
-from detslice.validate.catalog import Catalog
 
 _MATCHED = ("correct_at", "correct_for", "ignored_at")
 _DIAGNOSED = ("outcome", "target", "iou")

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import polars as pl
 
+from detslice.model.errors import InputError
+from detslice.model.slice_keys import ALL
 from detslice.outcomes.rows import Rows
-from detslice.problems import InputError
 from detslice.protocols import coco, kitti, lvis, pedestrians, voc
 from detslice.protocols.figures import Figures
-from detslice.slice.keys import ALL
 
 PROTOCOLS: dict[str, Callable[[Rows], Figures]] = {
     "coco": coco.figures,

@@ -3,16 +3,19 @@
 import torch
 from torch import Tensor
 
-from detslice import tensors
-from detslice.match.boxes import IGNORE_REGION, TARGET, Boxes, Scene, place_in_image
 from detslice.match.greedy import Claims, claim
 from detslice.match.pairs import same_class_pairs
-from detslice.match.segments import offsets, totals, unpack, where
+from detslice.match.scene import Scene
+from detslice.model.codes import IGNORE_REGION, TARGET
+from detslice.model.settings import COCO_IOUS
+from detslice.model.wording import count
+from detslice.ops import tensors
+from detslice.ops.boxes import Boxes
+from detslice.ops.ranking import place_in_image
+from detslice.ops.segments import offsets, totals, unpack, where
 from detslice.outcomes.rows import Rows
-from detslice.problems import count
 from detslice.protocols.figures import Figures
-from detslice.settings import COCO_IOUS
-from detslice.slice.curves import average_precision
+from detslice.slices.curves import average_precision
 
 # Both ends count, so a 32 x 32 box is small and medium.
 RANGES = {"": (0.0, 1e10), "s": (0.0, 32.0**2), "m": (32.0**2, 96.0**2), "l": (96.0**2, 1e10)}

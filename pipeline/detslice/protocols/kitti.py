@@ -3,15 +3,16 @@
 import torch
 from torch import Tensor
 
-from detslice import tensors
-from detslice.match.boxes import EVERY_CLASS, IGNORE_REGION, TARGET, Scene, falling
 from detslice.match.greedy import settle
-from detslice.match.pairs import Pairs, joined, overlapping
-from detslice.match.segments import offsets, totals, unpack, where
+from detslice.match.scene import Scene
+from detslice.model.codes import EVERY_CLASS, IGNORE_REGION, OCCLUSIONS, TARGET
+from detslice.model.wording import some
+from detslice.ops import tensors
+from detslice.ops.pairs import Pairs, joined, overlapping
+from detslice.ops.ranking import falling
+from detslice.ops.segments import offsets, totals, unpack, where
 from detslice.outcomes.rows import Rows
-from detslice.problems import some
 from detslice.protocols.figures import Figures
-from detslice.read.reading import OCCLUSIONS
 
 IOUS = {"car": 0.7, "pedestrian": 0.5, "cyclist": 0.5}
 # Height above, occlusion level up to, truncation up to.

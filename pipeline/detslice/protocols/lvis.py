@@ -4,14 +4,16 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from detslice import tensors
-from detslice.match.boxes import Scene, falling
-from detslice.match.segments import places, where
+from detslice.match.scene import Scene
+from detslice.model.catalog import Catalog
+from detslice.model.errors import InputError
+from detslice.model.wording import count
+from detslice.ops import tensors
+from detslice.ops.ranking import falling
+from detslice.ops.segments import places, where
 from detslice.outcomes.rows import Rows
-from detslice.problems import InputError, count
 from detslice.protocols.coco import RANGES, BySize
 from detslice.protocols.figures import Figures
-from detslice.validate.catalog import Catalog
 
 CAP = 300  # per image, over all classes
 

@@ -7,15 +7,16 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from detslice import tensors
-from detslice.match.boxes import TARGET, Scene, place_in_image
 from detslice.match.greedy import claim
 from detslice.match.pairs import same_class_pairs
-from detslice.match.segments import totals, where
+from detslice.match.scene import Scene
+from detslice.model.codes import OCCLUSIONS, TARGET
+from detslice.ops import tensors
+from detslice.ops.ranking import place_in_image
+from detslice.ops.segments import totals, where
 from detslice.outcomes.rows import Rows
 from detslice.protocols.figures import Figures
-from detslice.read.reading import OCCLUSIONS
-from detslice.slice.curves import false_ahead
+from detslice.slices.curves import false_ahead
 
 IOU, CAP = 0.5, 1000
 REFERENCES = torch.logspace(-2, 0, 9, dtype=torch.float64).round(decimals=4)

@@ -3,12 +3,13 @@
 import torch
 from torch import Tensor
 
-from detslice.match.boxes import IGNORE_REGION, TARGET, Scene
 from detslice.match.pairs import same_class_pairs
-from detslice.match.segments import extreme, offsets, totals, where
+from detslice.match.scene import Scene
+from detslice.model.codes import IGNORE_REGION, TARGET
+from detslice.ops.segments import extreme, offsets, totals, where
 from detslice.outcomes.rows import Rows
 from detslice.protocols.figures import Figures
-from detslice.slice.curves import envelope, false_ahead
+from detslice.slices.curves import envelope, false_ahead
 
 IOU = 0.5
 ELEVEN = torch.arange(11, dtype=torch.float64) / 10

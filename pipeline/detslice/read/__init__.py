@@ -9,8 +9,9 @@ from typing import Any, Protocol
 import polars as pl
 import pyarrow as pa
 
-from detslice.files import Location, locate
-from detslice.problems import InputError
+from detslice.model.errors import InputError
+from detslice.model.paths import Location, locate
+from detslice.model.reading import Options, Reading
 from detslice.read import conform, delimited, flat
 from detslice.read.formats import (
     bdd,
@@ -33,7 +34,6 @@ from detslice.read.formats import (
     yolo,
     yolo_layout,
 )
-from detslice.read.reading import Options, Reading
 from detslice.read.source import Source
 
 

@@ -7,8 +7,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from detslice.files import Location, suffix
-from detslice.problems import InputError
+from detslice.model.errors import InputError
+from detslice.model.paths import Location, suffix
 
 PARQUET = (".parquet", ".pq")
 SUFFIXES = (*PARQUET, ".arrow", ".feather", ".ipc")

@@ -7,13 +7,14 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from detslice.files import Location, stem
-from detslice.match.boxes import IGNORE_REGION, IGNORED_OBJECT, TARGET
-from detslice.problems import InputError, some
+from detslice.model.codes import IGNORE_REGION, IGNORED_OBJECT, TARGET
+from detslice.model.errors import InputError
+from detslice.model.paths import Location, stem
+from detslice.model.reading import CLASSES, IMAGES, KEY, PREDICTIONS, PROPERTY, TARGETS, Options
+from detslice.model.settings import Layout
+from detslice.model.wording import some
 from detslice.read import occlusion
-from detslice.read.reading import CLASSES, IMAGES, KEY, PREDICTIONS, PROPERTY, TARGETS, Options
 from detslice.read.records import BOX
-from detslice.settings import Layout
 
 _REGION_FLAGS = ("iscrowd", "ignore")
 _NOT_PROPERTIES = {

@@ -7,8 +7,10 @@ from collections.abc import Callable
 
 import polars as pl
 
-from detslice.files import Location, read_text
-from detslice.problems import InputError, some
+from detslice.model.errors import InputError
+from detslice.model.paths import Location
+from detslice.model.wording import some
+from detslice.read.files import read_text
 
 SUFFIXES = (".csv", ".tsv")
 SEPARATORS = (",", ";", "\t", "|", " ")

@@ -6,11 +6,12 @@ from dataclasses import replace
 import polars as pl
 import pyarrow as pa
 
-from detslice.problems import InputError, some
+from detslice.model.errors import InputError
+from detslice.model.reading import NO_CLASS, Options, Reading
+from detslice.model.settings import Layout
+from detslice.model.wording import some
 from detslice.read import conform, names, video
-from detslice.read.reading import NO_CLASS, Options, Reading
 from detslice.read.records import BOX
-from detslice.settings import Layout
 
 Parts = Callable[[], Iterable[pl.DataFrame]]
 

@@ -8,10 +8,12 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from detslice import progress
-from detslice.files import Location, files_in, locate, read_names, stem
-from detslice.problems import InputError, some
+from detslice.model import progress
+from detslice.model.errors import InputError
+from detslice.model.paths import Location, files_in, locate, stem
+from detslice.model.wording import some
 from detslice.read import arrow_files, conform, delimited, names, records
+from detslice.read.files import read_names
 from detslice.read.formats import coco, jsonl
 from detslice.read.pictures import IMAGE_SUFFIXES, image_size
 from detslice.read.source import Source

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from detslice import progress
-from detslice.files import Location, read_text, stem
-from detslice.problems import InputError
+from detslice.model import progress
+from detslice.model.errors import InputError
+from detslice.model.paths import Location, stem
+from detslice.read.files import read_text
 from detslice.read.records import BOX
 
 WORDS = pl.col("words")

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import polars as pl
 
-from detslice.settings import Layout
+from detslice.model.settings import Layout
 
 Synonyms = Mapping[str, tuple[str, ...]]
 

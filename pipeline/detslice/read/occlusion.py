@@ -2,8 +2,9 @@
 
 import polars as pl
 
-from detslice.problems import InputError, some
-from detslice.read.reading import OCCLUSIONS
+from detslice.model.codes import OCCLUSIONS
+from detslice.model.errors import InputError
+from detslice.model.wording import some
 
 VISIBLE, MOSTLY_VISIBLE = 0.9, 0.65
 

@@ -2,8 +2,8 @@
 
 from PIL import ExifTags, Image
 
-from detslice.files import Location
-from detslice.problems import InputError
+from detslice.model.errors import InputError
+from detslice.model.paths import Location
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif")
 # Pillow goes by content, and would hand PostScript to an outside program.

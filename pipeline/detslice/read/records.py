@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from detslice.problems import InputError
+from detslice.model.errors import InputError
 
 MAX_KEYS = 500
 BOX = ("box0", "box1", "box2", "box3")

@@ -9,9 +9,10 @@ from xml.etree.ElementTree import Element
 
 import polars as pl
 
-from detslice.files import Location, files_in, read_json, read_text, read_xml, suffix
-from detslice.problems import InputError
+from detslice.model.errors import InputError
+from detslice.model.paths import Location, files_in, suffix
 from detslice.read import lines
+from detslice.read.files import read_json, read_text, read_xml
 
 # Text files that lie among label files and are not labels.
 _MAYBE_NOT_LABELS = re.compile(r"(?i)(classes|labels|train|val|valid|test|license|readme(\.\w+)?)\.txt")

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import polars as pl
 import pyarrow as pa
 
-from detslice.problems import InputError, some
+from detslice.model.errors import InputError
+from detslice.model.reading import Options
+from detslice.model.wording import some
 from detslice.read import conform, lines
-from detslice.read.reading import Options
 
 MAX_FRAMES = 5_000_000  # in one sequence: two days at 30 frames a second
 

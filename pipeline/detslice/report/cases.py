@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from detslice.match.diagnose import CLASSIFICATION, OUTCOMES
-from detslice.problems import InputError
-from detslice.read.reading import PROPERTY
+from detslice.model.codes import CLASSIFICATION, OUTCOMES
+from detslice.model.errors import InputError
+from detslice.model.reading import PROPERTY
+from detslice.model.slice_keys import ALL
 from detslice.result import Result
-from detslice.slice.keys import ALL
 
 FALSE = OUTCOMES[CLASSIFICATION:]
 CHOICES = ("missed", "found", "false", *FALSE)

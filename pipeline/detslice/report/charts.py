@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 import vl_convert
 
-from detslice.problems import printable
+from detslice.model.wording import printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#555555"]

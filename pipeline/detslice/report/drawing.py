@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 from PIL import Image, ImageDraw, ImageFont
 
-from detslice.files import Location
-from detslice.problems import printable
+from detslice.model.paths import Location
+from detslice.model.wording import printable
 from detslice.report import image_files
 from detslice.report.cases import FALSE, Case, operating_score
 from detslice.result import Result

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from detslice.model.slice_keys import SLICE_KEY
 from detslice.result import Result
-from detslice.slice.keys import SLICE_KEY
 
 MOST_TREND_POINTS = 400_000
 MISSING = 65535  # in shares, which are stored in ten-thousandths

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from detslice.files import Location
+from detslice.model.paths import Location
+from detslice.model.slice_keys import ALL, SLICE_KEY, slice_name
 from detslice.report import cases, words
 from detslice.report.drawing import Painter
 from detslice.result import Result
-from detslice.slice.keys import ALL, SLICE_KEY, slice_name
 
 MOST_SLICES, PER_SLICE, MOST_MISTAKES = 8, 6, 12
 

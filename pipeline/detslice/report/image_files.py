@@ -6,10 +6,10 @@ from typing import Any
 
 from PIL import Image, ImageOps
 
-from detslice.files import Location, locate
+from detslice.model.catalog import Catalog
+from detslice.model.paths import Location, locate
 from detslice.read.pictures import IMAGE_FORMATS, IMAGE_SUFFIXES
 from detslice.store.request import Request
-from detslice.validate.catalog import Catalog
 
 # Where each format keeps its images, from the labels' path. No label file has a say in this.
 _USUAL = {

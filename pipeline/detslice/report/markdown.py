@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from detslice.problems import printable
+from detslice.model.slice_keys import slice_name
+from detslice.model.wording import printable
 from detslice.report import words
-from detslice.slice.keys import slice_name
 
 _ACTIVE = re.compile(r"[\\`*_\[\]|~$!]|(?<=www)\.|:(?=\S)")
 # A backslash does not stop mentions or issue links, so these get a zero-width space after them.

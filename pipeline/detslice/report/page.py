@@ -15,11 +15,11 @@ import polars as pl
 import vl_convert
 
 from detslice.comparing.gates import GateResult
-from detslice.problems import count, printable
+from detslice.model.slice_keys import ALL, SLICE_KEY, slice_name
+from detslice.model.wording import count, printable
 from detslice.report import words
 from detslice.report.galleries import Gallery
 from detslice.result import Result
-from detslice.slice.keys import ALL, SLICE_KEY, slice_name
 
 
 @dataclass(frozen=True)

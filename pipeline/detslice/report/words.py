@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from detslice.problems import count
-from detslice.slice.keys import ALL, SLICE_KEY, slice_name
+from detslice.model.slice_keys import ALL, SLICE_KEY, slice_name
+from detslice.model.wording import count
 
 METRIC_NAMES = {
     "recall": "recall at any score",

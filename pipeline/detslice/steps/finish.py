@@ -6,12 +6,12 @@ from importlib.metadata import version
 
 import polars as pl
 
+from detslice.model.tables import FORMAT_VERSION
 from detslice.steps import tables
 from detslice.steps.verdict import PAIR_TABLES, own_verdict
 from detslice.steps.workspace import Workspace
 from detslice.store.request import RULES_VERSION
 from detslice.store.results import metadata, remove_tree
-from detslice.store.tables import FORMAT_VERSION
 
 
 def is_whole(space: Workspace) -> bool:

@@ -6,20 +6,21 @@ from importlib.metadata import version
 
 import polars as pl
 
-from detslice import progress, tensors
-from detslice.files import Location
+from detslice.model import progress
+from detslice.model.catalog import Catalog
+from detslice.model.errors import InputError
+from detslice.model.paths import Location
+from detslice.model.reading import Options, Reading, Side
+from detslice.ops import tensors
 from detslice.outcomes import public
-from detslice.problems import InputError
 from detslice.read import read
 from detslice.read.image_list import read_image_list
-from detslice.read.reading import Options, Reading, Side
 from detslice.steps.workspace import Workspace
 from detslice.store import readings
 from detslice.store.request import RULES_VERSION
 from detslice.store.results import metadata
 from detslice.store.scan import evaluations
 from detslice.store.stored import describe_catalog, load_facts
-from detslice.validate.catalog import Catalog
 from detslice.validate.dataset import validate
 
 

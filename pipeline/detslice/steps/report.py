@@ -1,7 +1,7 @@
 """Gather what the report shows, and write it."""
 
-from detslice import progress
-from detslice.problems import count
+from detslice.model import progress
+from detslice.model.wording import count
 from detslice.report import page
 from detslice.report.explorer import explorer_data
 from detslice.report.galleries import Gallery, galleries

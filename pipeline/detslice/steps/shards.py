@@ -7,9 +7,10 @@ from itertools import pairwise
 import polars as pl
 import torch
 
-from detslice import progress, tensors
-from detslice.files import Location
-from detslice.match.boxes import ranking
+from detslice.model import progress
+from detslice.model.paths import Location
+from detslice.ops import tensors
+from detslice.ops.ranking import ranking
 from detslice.outcomes import public
 from detslice.outcomes.rows import class_blocks
 from detslice.outcomes.shard import Shard

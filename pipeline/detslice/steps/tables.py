@@ -2,8 +2,9 @@
 
 import json
 
-from detslice import memory, progress
-from detslice.slice.views import VIEWS
+from detslice.model import progress
+from detslice.ops import memory
+from detslice.slices.views import VIEWS
 from detslice.steps import shards
 from detslice.steps.inputs import validate_inputs
 from detslice.steps.workspace import Workspace

@@ -7,18 +7,18 @@ from typing import Any
 
 import polars as pl
 
-from detslice import progress
 from detslice.comparing.gates import GateResult, check_gate
 from detslice.comparing.verdicts import Comparison
-from detslice.files import Location
-from detslice.problems import InputError
-from detslice.settings import Checks
+from detslice.model import progress
+from detslice.model.errors import InputError
+from detslice.model.paths import Location
+from detslice.model.settings import Checks
+from detslice.model.tables import TABLES
 from detslice.steps import shards, tables
 from detslice.steps.workspace import Workspace
 from detslice.store.results import metadata, scan_files
 from detslice.store.scan import current, find
 from detslice.store.stored import open_result
-from detslice.store.tables import TABLES
 
 PAIR_TABLES = ("lost", "comparisons")  # in the order of writing
 _ABOUT = ("baseline", "reason", "failed", "set_aside")  # kept in their files' metadata

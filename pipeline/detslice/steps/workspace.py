@@ -5,13 +5,13 @@ from functools import cached_property
 
 import polars as pl
 
-from detslice.files import Location
+from detslice.model.catalog import Catalog
+from detslice.model.paths import Location
+from detslice.model.tables import TABLES
 from detslice.result import Result
 from detslice.store.request import Request
 from detslice.store.results import Results
 from detslice.store.stored import load_catalog, open_result
-from detslice.store.tables import TABLES
-from detslice.validate.catalog import Catalog
 
 
 class Workspace:

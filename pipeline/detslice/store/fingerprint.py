@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, cast
 
-from detslice.files import Location
-from detslice.problems import InputError
+from detslice.model.errors import InputError
+from detslice.model.paths import Location
 from detslice.store.results import Results
 
 # A file can change again within one tick of the file system's clock, and look untouched.

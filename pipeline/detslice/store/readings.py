@@ -7,8 +7,8 @@ from itertools import chain
 
 import pyarrow as pa
 
-from detslice.files import Location
-from detslice.read.reading import Reading
+from detslice.model.paths import Location
+from detslice.model.reading import Reading
 from detslice.store.results import Results
 
 _TABLES = ("images", "classes")

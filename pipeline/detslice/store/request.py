@@ -9,12 +9,12 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
-from detslice.files import Location, locate
-from detslice.problems import InputError
+from detslice.model.errors import InputError
+from detslice.model.paths import Location, locate
+from detslice.model.reading import Options
+from detslice.model.settings import Checks, Name, Settings, Strict
 from detslice.read import input_files
 from detslice.read.image_list import image_list_files
-from detslice.read.reading import Options
-from detslice.settings import Checks, Name, Settings, Strict
 from detslice.store.fingerprint import fingerprint
 from detslice.store.results import Results
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import polars as pl
 import pyarrow.parquet as pq
 
-from detslice.files import Location, files_in, locate
-from detslice.problems import InputError
-from detslice.store.tables import FORMAT_VERSION
+from detslice.model.errors import InputError
+from detslice.model.paths import Location, files_in, locate
+from detslice.model.tables import FORMAT_VERSION
 
 VERSION_KEY, EXTRA_KEY = "detslice.format_version", "detslice.extra"
 _ID = re.compile(r"[\w.-]{1,200}-[0-9a-f]{12}", re.ASCII)

@@ -5,9 +5,10 @@ import os
 
 import polars as pl
 
-from detslice.problems import InputError, some
+from detslice.model.errors import InputError
+from detslice.model.tables import FORMAT_VERSION, TABLES
+from detslice.model.wording import some
 from detslice.store.results import Results, scan_files
-from detslice.store.tables import FORMAT_VERSION, TABLES
 
 HISTORY_NIGHTS = 60  # in charts
 

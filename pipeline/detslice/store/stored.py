@@ -5,14 +5,14 @@ import os
 
 import polars as pl
 
+from detslice.model.catalog import Catalog, Facts
+from detslice.model.errors import InputError
+from detslice.model.tables import KEYS
+from detslice.ops.tensors import pick_device
 from detslice.outcomes import public
-from detslice.problems import InputError
 from detslice.result import Result
 from detslice.store.results import Results, metadata
 from detslice.store.scan import find
-from detslice.store.tables import KEYS
-from detslice.tensors import pick_device
-from detslice.validate.catalog import Catalog, Facts
 
 
 def describe_catalog(catalog: Catalog) -> str:

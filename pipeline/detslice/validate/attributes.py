@@ -5,10 +5,11 @@ from itertools import pairwise
 
 import polars as pl
 
-from detslice.problems import InputError, some
+from detslice.model.errors import InputError
+from detslice.model.reading import PROPERTY
+from detslice.model.settings import Attribute
+from detslice.model.wording import some
 from detslice.read.conform import as_number, as_text
-from detslice.read.reading import PROPERTY
-from detslice.settings import Attribute
 
 OVERLAP = "overlap"
 FEW_WORDS, FEW_NUMBERS = 20, 10  # distinct values, up to which a property is sliced unasked

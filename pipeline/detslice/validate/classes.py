@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from detslice.match.boxes import EVERY_CLASS
-from detslice.problems import InputError, some
-from detslice.read.reading import NO_CLASS, Reading
-from detslice.settings import Settings
+from detslice.model.codes import EVERY_CLASS
+from detslice.model.errors import InputError
+from detslice.model.reading import NO_CLASS, Reading
+from detslice.model.settings import Settings
+from detslice.model.wording import some
 from detslice.validate.keys import LEFT_OUT, natural_order
 from detslice.validate.numbering import Votes, check_order, find_numbering, renumbered
 

@@ -6,11 +6,11 @@ import polars as pl
 import pyarrow as pa
 import torch
 
-from detslice.match.boxes import EVERY_CLASS, IGNORE_REGION, IGNORED_OBJECT, TARGET
-from detslice.problems import InputError
-from detslice.read.reading import Reading, Side
-from detslice.settings import Sizes
-from detslice.tensors import frame, tensor
+from detslice.model.codes import EVERY_CLASS, IGNORE_REGION, IGNORED_OBJECT, TARGET
+from detslice.model.errors import InputError
+from detslice.model.reading import Reading, Side
+from detslice.model.settings import Sizes
+from detslice.ops.tensors import frame, tensor
 from detslice.validate import rules
 from detslice.validate.keys import LEFT_OUT, coded
 

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 import polars as pl
 import torch
 
-from detslice import tensors
-from detslice.match.boxes import Boxes
-from detslice.match.pairs import overlapping
-from detslice.match.segments import extreme
-from detslice.problems import InputError
-from detslice.read.reading import Options, Reading
+from detslice.model.errors import InputError
+from detslice.model.reading import Options, Reading
+from detslice.ops import tensors
+from detslice.ops.boxes import Boxes
+from detslice.ops.pairs import overlapping
+from detslice.ops.segments import extreme
 
 X, Y, W, H, WIDTH, HEIGHT = map(pl.col, ("x", "y", "w", "h", "width", "height"))
 MIN_BOXES = 8  # fewer can match another reading by chance

@@ -7,14 +7,15 @@ import polars as pl
 import pyarrow as pa
 import torch
 
-from detslice import tensors
-from detslice.match.boxes import TARGET
-from detslice.match.segments import totals
-from detslice.problems import InputError, count, some
-from detslice.read.reading import CLASS_LISTS, Reading
-from detslice.settings import Settings
+from detslice.model.catalog import Catalog, Facts, score_grid
+from detslice.model.codes import TARGET
+from detslice.model.errors import InputError
+from detslice.model.reading import CLASS_LISTS, Reading
+from detslice.model.settings import Settings
+from detslice.model.wording import count, some
+from detslice.ops import tensors
+from detslice.ops.segments import totals
 from detslice.validate import attributes, conventions, rules, sample
-from detslice.validate.catalog import Catalog, Facts, score_grid
 from detslice.validate.classes import ClassJoin, join_classes
 from detslice.validate.coding import Coder, code_targets, oddities, with_size
 from detslice.validate.images import join_images

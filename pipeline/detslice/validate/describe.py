@@ -2,12 +2,13 @@
 
 import polars as pl
 
-from detslice.match.boxes import TARGET
-from detslice.problems import InputError, count, some
+from detslice.model.codes import OCCLUSIONS, TARGET
+from detslice.model.errors import InputError
+from detslice.model.reading import Options, Reading
+from detslice.model.settings import Settings
+from detslice.model.wording import count, some
 from detslice.read import read
 from detslice.read.image_list import read_image_list
-from detslice.read.reading import OCCLUSIONS, Options, Reading
-from detslice.settings import Settings
 from detslice.validate.attributes import OVERLAP, properties
 from detslice.validate.dataset import validate
 

@@ -7,9 +7,10 @@ from functools import partial
 import polars as pl
 import pyarrow as pa
 
-from detslice.problems import InputError, count, some
+from detslice.model.errors import InputError
+from detslice.model.reading import IMAGES, Reading
+from detslice.model.wording import count, some
 from detslice.read.pictures import IMAGE_SUFFIXES
-from detslice.read.reading import IMAGES, Reading
 from detslice.validate.keys import LEFT_OUT, as_number, index_in, natural_order
 
 _ENDING = rf"(?i)\.({'|'.join(ending[1:] for ending in IMAGE_SUFFIXES)})$"

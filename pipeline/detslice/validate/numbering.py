@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from detslice.problems import InputError, some
-from detslice.read.reading import Reading
+from detslice.model.errors import InputError
+from detslice.model.reading import Reading
+from detslice.model.wording import some
 
 COCO_IDS = [n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
 # From the predictions' class ids to the labels'.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 import pyarrow as pa
 
-from detslice.problems import count
+from detslice.model.wording import count
 from detslice.validate.keys import UNKNOWN
 
 MAX_COORDINATE = 1e9  # far beyond any image, and areas still cannot overflow

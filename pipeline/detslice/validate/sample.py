@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import polars as pl
 import pyarrow as pa
 
-from detslice import tensors
-from detslice.problems import InputError, some
-from detslice.read.reading import Options
-from detslice.settings import Settings
+from detslice.model.errors import InputError
+from detslice.model.reading import Options
+from detslice.model.settings import Settings
+from detslice.model.wording import some
+from detslice.ops import tensors
 from detslice.validate import conventions
 from detslice.validate.coding import KEYS, Coder
 from detslice.validate.keys import coded

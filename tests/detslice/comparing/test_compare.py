@@ -11,8 +11,8 @@ import detslice
 from benchmarks.workloads import COCO, World
 from detslice.comparing.gates import check_gate
 from detslice.comparing.swaps import SwapTest
+from detslice.model.slice_keys import slice_name
 from detslice.outcomes import rows
-from detslice.slice.keys import slice_name
 from tests.support.scenes import A, B, X, found, row, run, target
 
 WORLD = World(COCO._replace(classes=4, detections=40), 0.2)

@@ -10,9 +10,11 @@ from torch.overrides import TorchFunctionMode
 
 import detslice
 import detslice.match
-from detslice.match import greedy, pairs
-from detslice.match.boxes import Boxes, falling
+from detslice.match import greedy
 from detslice.match.cover import covered_cells
+from detslice.ops import pairs
+from detslice.ops.boxes import Boxes
+from detslice.ops.ranking import falling
 from tests.support.scenes import A, X, found, random_scene, run, target
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import detslice
+from detslice.model.settings import COCO_IOUS
 from detslice.outcomes import rows
-from detslice.settings import COCO_IOUS
-from detslice.slice.curves import RECALL_LEVELS
+from detslice.slices.curves import RECALL_LEVELS
 from tests.support import reference
 from tests.support.scenes import A, B, X, figure, found, random_scene, row, run, target
 

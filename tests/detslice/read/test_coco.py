@@ -4,7 +4,7 @@ import json
 import pytest
 
 import detslice
-from detslice import files
+from detslice.read import files
 from tests.support.scenes import A, B, figure, found, labels, run, save, target
 
 

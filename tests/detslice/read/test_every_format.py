@@ -8,8 +8,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import detslice
+from detslice.model.reading import Options
 from detslice.read import FORMATS, input_files
-from detslice.read.reading import Options
 from tests.support.formats import LABEL_FORMATS, PREDICTIONS, TARGETS, WRITERS, write
 
 VIDEO = ("mot", "kitti-tracking")

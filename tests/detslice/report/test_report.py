@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from detslice.model.settings import Checks
 from detslice.report import markdown
-from detslice.settings import Checks
 from detslice.steps.report import publish_report
 from tests.support.projects import NIGHTS, evaluated
 from tests.support.scenes import A, B, found, labels, row, save, target

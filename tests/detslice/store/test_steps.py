@@ -9,14 +9,14 @@ import polars as pl
 import pytest
 
 import detslice
-from detslice.nightly.prune import prunable, remove
+from detslice.model.settings import Checks
+from detslice.model.tables import TABLES
 from detslice.outcomes import rows
+from detslice.project.prune import prunable, remove
 from detslice.read import arrow_files
-from detslice.settings import Checks
 from detslice.steps import finish, inputs, shards, tables
 from detslice.steps.workspace import Workspace
 from detslice.store.results import Results
-from detslice.store.tables import TABLES
 from tests.support import kitti
 from tests.support.projects import assert_tables_equal_the_engines, evaluated, request_for, stored
 from tests.support.scenes import A, B, found, labels, random_scene, save, target

@@ -4,10 +4,11 @@ from typing import Any
 
 import polars as pl
 
-from detslice.files import Location, read_json
-from detslice.problems import InputError
+from detslice.model.errors import InputError
+from detslice.model.paths import Location
+from detslice.model.reading import Options, Reading
 from detslice.read import conform, names, records
-from detslice.read.reading import Options, Reading
+from detslice.read.files import read_json
 from detslice.read.source import Source
 
 CLASSES = (

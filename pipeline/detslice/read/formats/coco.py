@@ -5,10 +5,11 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from detslice.files import Location
-from detslice.problems import InputError, count
+from detslice.model.errors import InputError
+from detslice.model.paths import Location
+from detslice.model.reading import Options, Reading
+from detslice.model.wording import count
 from detslice.read import conform, names, records
-from detslice.read.reading import Options, Reading
 from detslice.read.source import Source
 
 _UNUSED = ("bbox", "segmentation", "keypoints", "num_keypoints")

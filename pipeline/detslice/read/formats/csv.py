@@ -2,9 +2,10 @@
 
 import polars as pl
 
-from detslice.files import Location, read_text
+from detslice.model.paths import Location
+from detslice.model.reading import Options, Reading
 from detslice.read import delimited, flat, lines, names
-from detslice.read.reading import Options, Reading
+from detslice.read.files import read_text
 from detslice.read.source import Source
 
 

@@ -8,10 +8,11 @@ from xml.etree.ElementTree import Element
 
 import polars as pl
 
-from detslice.files import Location, read_xml, stem
-from detslice.problems import InputError
+from detslice.model.errors import InputError
+from detslice.model.paths import Location, stem
+from detslice.model.reading import Options, Reading
 from detslice.read import conform, names, records
-from detslice.read.reading import Options, Reading
+from detslice.read.files import read_xml
 from detslice.read.source import Source
 from detslice.read.video import MAX_FRAMES
 

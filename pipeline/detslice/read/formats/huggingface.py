@@ -6,13 +6,13 @@ from dataclasses import replace
 import polars as pl
 import pyarrow as pa
 
-from detslice.files import Location
-from detslice.problems import InputError
+from detslice.model.errors import InputError
+from detslice.model.paths import Location
+from detslice.model.reading import Options, Reading
+from detslice.model.settings import Layout
 from detslice.read import arrow_files, conform, flat, names
-from detslice.read.reading import Options, Reading
 from detslice.read.records import BOX
 from detslice.read.source import Source
-from detslice.settings import Layout
 
 
 def recognises(source: Source, options: Options) -> bool:

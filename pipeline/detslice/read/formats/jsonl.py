@@ -6,10 +6,11 @@ from typing import Any
 import polars as pl
 import pydantic_core
 
-from detslice.files import Location, read_text
-from detslice.problems import InputError
+from detslice.model.errors import InputError
+from detslice.model.paths import Location
+from detslice.model.reading import Options, Reading
 from detslice.read import flat, names, records
-from detslice.read.reading import Options, Reading
+from detslice.read.files import read_text
 from detslice.read.source import Source
 
 SUFFIXES = (".jsonl", ".ndjson")

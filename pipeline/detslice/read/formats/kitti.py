@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from detslice.files import Location
+from detslice.model.paths import Location
+from detslice.model.reading import Options, Reading
 from detslice.read import conform, lines
-from detslice.read.reading import Options, Reading
 from detslice.read.source import Source, is_number
 
 LOOKALIKES = {"Car": ["Van"], "Pedestrian": ["Person_sitting"]}

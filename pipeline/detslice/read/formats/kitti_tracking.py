@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from detslice.files import Location, stem
+from detslice.model.paths import Location, stem
+from detslice.model.reading import Options, Reading
 from detslice.read import conform, lines, video
 from detslice.read.formats import kitti
-from detslice.read.reading import Options, Reading
 from detslice.read.source import Source, is_number
 
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import polars as pl
 
-from detslice.files import Location
-from detslice.match.boxes import IGNORE_REGION, IGNORED_OBJECT
-from detslice.problems import InputError
+from detslice.model.codes import IGNORE_REGION, IGNORED_OBJECT
+from detslice.model.errors import InputError
+from detslice.model.paths import Location
+from detslice.model.reading import Options, Reading
 from detslice.read import conform, records
 from detslice.read.formats import coco
-from detslice.read.reading import Options, Reading
 from detslice.read.source import Source
 
 _LISTS = {"absent_classes": "neg_category_ids", "incomplete_classes": "not_exhaustive_category_ids"}

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import polars as pl
 
-from detslice.files import Location, read_names, read_text, stem, suffix
-from detslice.problems import InputError
+from detslice.model.errors import InputError
+from detslice.model.paths import Location, stem, suffix
+from detslice.model.reading import Options, Reading
 from detslice.read import conform, lines, video
-from detslice.read.reading import Options, Reading
+from detslice.read.files import read_names, read_text
 from detslice.read.source import Source, is_number
 
 CLASSES = (

@@ -3,9 +3,10 @@
 import csv
 from dataclasses import replace
 
-from detslice.files import Location, files_in, read_text
+from detslice.model.paths import Location, files_in
+from detslice.model.reading import Options, Reading
 from detslice.read import conform, delimited, flat, names, occlusion
-from detslice.read.reading import Options, Reading
+from detslice.read.files import read_text
 from detslice.read.source import Source
 
 _FLAGS = {"IsTruncated": "truncated", "IsDepiction": "depiction", "IsInside": "inside"}

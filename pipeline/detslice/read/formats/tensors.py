@@ -8,9 +8,9 @@ import polars as pl
 import torch
 from numpy.typing import NDArray
 
-from detslice.problems import InputError
+from detslice.model.errors import InputError
+from detslice.model.reading import Options, Reading
 from detslice.read import conform, names, records
-from detslice.read.reading import Options, Reading
 
 _PER_BOX = {"labels": "label", "scores": "score"}
 _UNUSED = ("boxes", "masks", "keypoints", "keypoints_scores", "image_id", "size", "orig_size")

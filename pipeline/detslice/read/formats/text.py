@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from detslice.files import Location
+from detslice.model.paths import Location
+from detslice.model.reading import Options, Reading
 from detslice.read import conform, flat, lines
 from detslice.read.formats import csv
-from detslice.read.reading import Options, Reading
 from detslice.read.source import Source, is_number
 
 

@@ -1,8 +1,8 @@
 """VisDrone DET: one file per image, with `left,top,width,height,score,category,truncation,occlusion`."""
 
-from detslice.files import Location
+from detslice.model.paths import Location
+from detslice.model.reading import Options, Reading
 from detslice.read import conform, lines
-from detslice.read.reading import Options, Reading
 from detslice.read.source import Source, is_number
 
 CLASSES = (

@@ -2,11 +2,12 @@
 
 import polars as pl
 
-from detslice import progress
-from detslice.files import Location, files_in, read_xml, stem
-from detslice.problems import InputError
+from detslice.model import progress
+from detslice.model.errors import InputError
+from detslice.model.paths import Location, files_in, stem
+from detslice.model.reading import Options, Reading
 from detslice.read import conform
-from detslice.read.reading import Options, Reading
+from detslice.read.files import read_xml
 from detslice.read.records import BOX
 from detslice.read.source import Source
 

@@ -4,9 +4,9 @@ import re
 
 import polars as pl
 
-from detslice.files import Location
+from detslice.model.paths import Location
+from detslice.model.reading import Options, Reading
 from detslice.read import conform, lines
-from detslice.read.reading import Options, Reading
 from detslice.read.source import Source
 
 _PREFIX = r"(?i)^(?:comp\d.*?_)?det_[^_]+_"

@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from detslice.files import Location
-from detslice.problems import InputError
+from detslice.model.errors import InputError
+from detslice.model.paths import Location
+from detslice.model.reading import Options, Reading
 from detslice.read import conform, lines, names
 from detslice.read.formats import yolo_layout
-from detslice.read.reading import Options, Reading
 from detslice.read.records import BOX
 from detslice.read.source import Source
 

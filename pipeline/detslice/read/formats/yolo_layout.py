@@ -8,11 +8,13 @@ from typing import Any
 import polars as pl
 import yaml
 
-from detslice import progress
-from detslice.files import Location, files_in, read_names, read_text, stem, suffix
-from detslice.problems import InputError, some
+from detslice.model import progress
+from detslice.model.errors import InputError
+from detslice.model.paths import Location, files_in, stem, suffix
+from detslice.model.reading import Options
+from detslice.model.wording import some
+from detslice.read.files import read_names, read_text
 from detslice.read.pictures import IMAGE_SUFFIXES, image_size
-from detslice.read.reading import Options
 from detslice.read.source import Source, is_number
 
 YAML = (".yaml", ".yml")

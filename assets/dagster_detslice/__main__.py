@@ -1,4 +1,0 @@
-from dagster_detslice.cli import start
-
-if __name__ == "__main__":  # worker processes import this module too
-    start()

@@ -1,0 +1,107 @@
+"""Options that several commands share, and how they become settings."""
+
+import tomllib
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from detslice.model.errors import InputError
+
+if TYPE_CHECKING:
+    from detslice.model.settings import Settings
+    from detslice.steps.workspace import Workspace
+    from detslice.store.results import Results
+
+REGRESSION = 3  # the exit status
+READING, COUNTING, VERDICT = "Reading and joining", "Counting", "Verdict"
+
+
+def option(text: str, metavar: str | None = None, panel: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
+
+
+Text = str | None
+_LAYOUTS = "xywh, xyxy or cxcywh; add -normalized for shares of the image."
+ResultsFolder = Annotated[Text, option("The results folder. Default: detslice.toml's, or ./results.", "DIR")]
+ConfigFile = Annotated[Text, option("Default: $DETSLICE_CONFIG, or ./detslice.toml.", "FILE")]
+OfDataset = Annotated[Text, option("Needed only if the model ran on several datasets.", "NAME")]
+AsJson = Annotated[bool, option("Print JSON.", None, None, "--json")]
+Images = Annotated[Text, option("Only these images: a list, a folder, a table or COCO labels.", "PATH", READING)]
+ImageAttributes = Annotated[Text, option("A table of the images' properties, to slice by.", "TABLE", READING)]
+Split = Annotated[Text, option("The split of a YOLO data.yaml. Default: val.", "NAME", READING)]
+Columns = Annotated[Text, option("The fields in order, or pairs such as image=frame,score=p.", "A,B", READING)]
+Classes = Annotated[Text, option("Only these classes.", "A,B", READING)]
+OnInvalid = Annotated[Text, option("fail (default) stops on invalid rows; drop sets them aside.", "WHAT", READING)]
+TargetFormat = Annotated[Text, option("Default: recognised from the files.", "NAME", READING)]
+PredictionFormat = TargetFormat
+TargetBoxes = Annotated[Text, option(_LAYOUTS, "LAYOUT", READING)]
+PredictionBoxes = TargetBoxes
+Join = Annotated[Text, option("Join images by id or by name, where both fit.", "HOW", READING)]
+ClassIds = Annotated[
+    Text, option("From the predictions' ids to the labels': same, +1, -1, 80-to-91, 91-to-80.", "HOW", READING)
+]
+ClassNames = Annotated[Text, option("Names for class ids 0, 1, ...: a file with one a line, or A,B.", "NAMES", READING)]
+ClassMap = Annotated[Text, option("Rename or merge classes; an empty name drops one.", "A=B,C=", READING)]
+More = Annotated[list[str] | None, option("Any setting of docs/settings.md, as TOML.", "KEY=VALUE", COUNTING, "--set")]
+Floors = Annotated[
+    list[str] | None,
+    option(
+        "Exit with 3 unless, say, 'person, heavy occlusion: recall >= 0.4 at score 0.5'.", "TEXT", VERDICT, "--floor"
+    ),
+]
+MinDrop = Annotated[float | None, option("The smallest change worth reporting. Default: 0.01.", "X", VERDICT)]
+
+
+def given(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def results_folder(path: str | None) -> "Results":
+    from detslice.project.project import Project
+    from detslice.store.results import Results
+
+    return Results(path or Project.load_if_any().results)
+
+
+def stored_evaluation(
+    results: str | None, name: str | None, dataset: str | None, image_folder: str | None = None
+) -> "Workspace":
+    from detslice.model.paths import locate
+    from detslice.steps.workspace import Workspace
+    from detslice.store.scan import find
+
+    store = results_folder(results)
+    space = Workspace(store, find(store, name, dataset))
+    if image_folder:
+        if not locate(image_folder).is_dir():
+            raise InputError(f"--image-folder {image_folder} is not a folder.")
+        space.request = space.request.model_copy(update={"image_folder": image_folder})
+    return space
+
+
+def settings_from(parameters: dict[str, Any]) -> "Settings":
+    """Every parameter that has a setting's name is that setting."""
+    from detslice.model.paths import locate
+    from detslice.model.settings import Settings
+    from detslice.read.files import read_names
+
+    values = given({name: value for name, value in parameters.items() if name in Settings.model_fields})
+    for name, text in values.items():
+        if name.endswith("_classes") and "," not in text and locate(text).exists():
+            values[name] = read_names(locate(text))
+        elif name.endswith(("classes", "_columns")) and "=" not in text:
+            values[name] = [part.strip() for part in text.split(",")]
+        elif name.endswith("_columns") or name in ("class_map", "deployed"):
+            values[name] = _pairs(name, text)
+    try:
+        more = tomllib.loads("\n".join(parameters.get("more") or []))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f'--set takes TOML, such as sizes.by="height" or min_targets=50: {error}') from None
+    return Settings.parse(values | more, "options")
+
+
+def _pairs(name: str, text: str) -> dict[str, str]:
+    pairs = [part.rpartition("=") for part in text.split(",")]
+    if not all(sign for _, sign, _ in pairs):
+        raise InputError(f"--{name.replace('_', '-')} takes pairs such as A=B,C=D, not '{text}'.")
+    return {key.strip(): value.strip() for key, _, value in pairs}

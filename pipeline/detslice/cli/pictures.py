@@ -1,0 +1,80 @@
+"""`detslice report` and `detslice show`."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from detslice.cli import options as o
+from detslice.cli.options import Text, option
+from detslice.cli.terminal import say, showing_progress
+from detslice.model.errors import InputError
+from detslice.model.wording import count
+
+_WHICH = "A model's name (its latest), MODEL@DATE, or an evaluation id. Default: the latest of all."
+ImageFolder = Annotated[Text, option("Where the image files are. Default: the evaluation's.", "DIR")]
+
+
+def report(
+    evaluation: Annotated[Text, typer.Argument(metavar="[EVALUATION]", help=_WHICH, show_default=False)] = None,
+    results: o.ResultsFolder = None,
+    out: Annotated[Path, option("Default: report.html.", "FILE")] = Path("report.html"),
+    baseline: Annotated[Text, option("Default: its own, or else the one it was last compared with.", "NAME")] = None,
+    dataset: o.OfDataset = None,
+    image_folder: ImageFolder = None,
+) -> None:
+    """Write one HTML file that leads from the verdict to the pictures, and works offline."""
+    if out.is_dir():
+        raise InputError(f"--out {out} is a folder. Name a file, such as {out / 'report.html'}.")
+    with showing_progress():
+        from detslice.steps import verdict as verdicts
+        from detslice.steps.report import build_report
+
+        space = o.stored_evaluation(results, evaluation, dataset, image_folder)
+        if baseline:
+            verdict = verdicts.verdict_against(space, verdicts.named_baseline(space, baseline), space.request.checks)
+        else:
+            verdict = verdicts.latest_verdict(space)
+        html = build_report(space, verdict)[0]
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.write_text(html, encoding="utf-8")
+    say(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB) for {space.request.title}.")
+
+
+def show(
+    where: Annotated[str, typer.Argument(metavar="[SLICE]", help="Such as 'pedestrian, heavy occlusion'.")] = "all",
+    outcome: Annotated[
+        str, option("missed (default), found, false, or one type of false positive, such as duplicate.", "WHAT")
+    ] = "missed",
+    evaluation: Annotated[Text, option(_WHICH, "NAME")] = None,
+    results: o.ResultsFolder = None,
+    dataset: o.OfDataset = None,
+    out: Annotated[Path, option("Default: ./pictures.", "DIR")] = Path("pictures"),
+    limit: Annotated[int, typer.Option(min=1, max=10_000, metavar="N", help="The most images to save.")] = 20,
+    image_folder: ImageFolder = None,
+) -> None:
+    """Save annotated images for one slice and outcome, the worst first."""
+    with showing_progress():
+        from detslice.model import progress
+        from detslice.model.slice_keys import select_slice, slice_name
+        from detslice.report import cases, image_files
+        from detslice.report.drawing import Painter
+
+        space = o.stored_evaluation(results, evaluation, dataset, image_folder)
+        key = select_slice(where, space.catalog.classes, space.catalog.sizes, space.result.slice_ap)
+        chosen = cases.by_outcome(space.result, key, outcome, limit)
+        painter = Painter(space.result, chosen, image_files.image_folder(space.request, space.catalog))
+        names = []
+        for rank, case in enumerate(progress.counted(chosen, "Drawing"), 1):
+            parts = (
+                re.sub(r"[^\w=]+", "_", part)[:30] for part in (slice_name(key), outcome, f"{rank:03}", case.image_id)
+            )
+            names.append(out / f"{'-'.join(parts)}.jpg")
+            out.mkdir(parents=True, exist_ok=True)
+            names[-1].write_bytes(painter.jpeg(case, whole=True))
+    for name, case in zip(names, chosen, strict=True):
+        say(f"  {name}  {case.caption}")
+    say(f"Saved {count(len(chosen), 'image')} for '{slice_name(key)}', outcome {outcome}, of {space.request.title}.")
+    if painter.blanks:
+        say(f"No image file was found for {painter.blanks:,} of them; name the folder with --image-folder.")

@@ -1,0 +1,57 @@
+"""The commands that keep running."""
+
+import os
+import socket
+import sys
+from typing import Annotated
+
+import typer
+
+from detslice.cli import options as o
+from detslice.cli.terminal import say
+from detslice.model.errors import InputError
+
+HOST = "127.0.0.1"  # the UI has no login
+
+
+def ui(
+    results: o.ResultsFolder = None,
+    config: o.ConfigFile = None,
+    port: Annotated[int, typer.Option(min=1, max=65535, metavar="N", help="On 127.0.0.1.")] = 3000,
+) -> None:
+    """Open Dagster on these results: the web server, and the daemon that runs the schedule and the sensor."""
+    from dagster_detslice import instance
+    from dagster_detslice.build import RESULTS_VARIABLE, build_definitions
+    from detslice.project.project import CONFIG_VARIABLE, Project
+    from detslice.store.results import Results
+
+    project = Project.load_if_any(config)
+    store = Results(results or project.results)
+    build_definitions(config, results=results)  # a mistake in the project file is clearer here than in the UI
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError as error:
+        raise InputError(f"Cannot listen on port {port}: {error.strerror}. Choose another with --port.") from None
+    instance.open_instance(store).dispose()
+    home = instance.home(store)
+    environment = {**os.environ, "DAGSTER_HOME": str(home), RESULTS_VARIABLE: str(store.root)}
+    environment |= {CONFIG_VARIABLE: str(project.file)} if project.file.exists() else {}
+    say(f"Dagster is starting at http://{HOST}:{port}. Stop it with Ctrl-C.")
+    sys.stdout.flush()
+    os.chdir(home)  # away from any .env, which Dagster would let override these settings
+    arguments = ["dev", "-m", "dagster_detslice.definitions", "-h", HOST, "-p", str(port), "--log-level", "warning"]
+    os.execve(sys.executable, [sys.executable, "-W", "ignore", "-m", "dagster", *arguments], environment)
+
+
+def worker(
+    config: o.ConfigFile = None,
+    concurrency: Annotated[int, typer.Option(min=1, metavar="N", help="Steps at a time. Each uses every core.")] = 1,
+) -> None:
+    """Take steps from the Redis in $DETSLICE_BROKER_URL, for runs whose executor is celery."""
+    from dagster_detslice import cluster
+    from detslice.project.project import Project
+
+    execution = Project.load_if_any(config).config.execution
+    cluster.broker()
+    say("The worker is starting. Stop it with Ctrl-C.")
+    cluster.run_worker(execution, concurrency)

@@ -1,0 +1,1 @@
+"""What passes between stages: schemas, the catalog, settings and errors. Nothing here imports torch."""

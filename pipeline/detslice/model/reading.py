@@ -1,0 +1,104 @@
+"""What every reader returns: Arrow tables with declared schemas, in the file's own ids and units."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import pyarrow as pa
+
+from detslice.model.settings import Columns, Layout, Settings
+
+Side = Literal["targets", "predictions"]
+
+# Ids repeat, so they are stored once each, and joining costs one look-up per distinct id.
+KEY = pa.dictionary(pa.int32(), pa.string())
+# A column beyond the declared ones is a property of the image or target, and its name starts with this.
+PROPERTY = "@"
+NO_CLASS = "object"  # the label of boxes in a table without a class column
+
+_BOX = [
+    ("file", KEY),
+    ("row", pa.int64()),  # as `Reading.row_name` counts
+    ("image", KEY),
+    ("label", KEY),  # a class id or name
+    *((name, pa.float64()) for name in "xywh"),  # null where the file has no number
+]
+TARGETS = pa.schema(
+    [
+        *_BOX,
+        ("area", pa.float64()),
+        ("kind", pa.int8()),  # TARGET, IGNORED_OBJECT or IGNORE_REGION
+        ("occlusion", pa.int8()),  # position in OCCLUSIONS
+        ("visibility", pa.float64()),
+        ("truncation", pa.float64()),
+    ]
+)
+PREDICTIONS = pa.schema([*_BOX, ("score", pa.float64())])
+IMAGES = pa.schema(
+    [
+        ("id", pa.string()),
+        ("file_name", pa.string()),
+        ("width", pa.float64()),
+        ("height", pa.float64()),
+        ("group", pa.string()),  # the video that a frame is from
+    ]
+)
+# LVIS's images also have these lists of class ids.
+CLASS_LISTS = ("absent_classes", "incomplete_classes")
+CLASSES = pa.schema([("id", pa.string()), ("name", pa.string())])
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user said about one input."""
+
+    side: Side
+    format: str | None = None
+    boxes: Layout | None = None
+    columns: Columns | None = None
+    class_names: list[str] | None = None
+    split: str | None = None
+    count_difficult: bool = False
+    offset: int | dict[str, int] = 0  # added to image numbers; for video, to frame numbers, by sequence
+
+    @classmethod
+    def of(cls, settings: Settings, side: Side) -> "Options":
+        own = (getattr(settings, f"{side[:-1]}_{name}") for name in ("format", "boxes", "columns", "classes"))
+        options = cls(side, *own)
+        if side == "targets":
+            return replace(options, split=settings.split, count_difficult=settings.difficult == "count")
+        return replace(options, offset=settings.prediction_offset)
+
+    def layout(self, usual: Layout) -> Layout:
+        return self.boxes or usual
+
+    def flag(self, name: str) -> str:
+        """The command-line flag for this side, such as --target-boxes."""
+        return f"--{self.side.removesuffix('s')}-{name}"
+
+
+@dataclass(frozen=True)
+class Reading:
+    format: str
+    source: str
+    # TARGETS or PREDICTIONS rows in file order. There is at least one batch, and each call starts afresh.
+    batches: Callable[[], Iterable[pa.Table]]
+    layout: Layout  # how the file's four numbers were understood
+    images: pa.Table | None = None
+    classes: pa.Table | None = None
+    lists_every_image: bool = False  # `images` is the whole set, so any other image is unknown
+    lists_every_class: bool = False
+    row_name: str = "row"
+    labels_are_names: bool = False  # even where they look like ids
+    positional: bool = False  # predictions that pair with the targets' images by position
+    protocol: str = "coco"  # the default for these labels
+    every_class: list[str] = field(default_factory=list)  # labels whose boxes are regions for all classes
+    lookalikes: dict[str, list[str]] = field(default_factory=dict)  # class: classes that it ignores
+    aliases: dict[str, str] = field(default_factory=dict)  # older names of classes, where the newer is in use
+    frequencies: dict[str, str] = field(default_factory=dict)  # LVIS's r, c or f, by class id
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def normalized(self) -> bool:
+        """Whether boxes are shares of the image's width and height."""
+        return self.layout.endswith("-normalized")

@@ -1,0 +1,160 @@
+"""The user's settings. docs/settings.md describes each."""
+
+import difflib
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from detslice.model.errors import InputError
+from detslice.model.floors import parse_gate
+
+# As numpy.linspace(0.5, 0.95, 10) gives them: the ninth is just under 0.9, and parity depends on it.
+COCO_IOUS = (*(0.5 + step * ((0.95 - 0.5) / 9) for step in range(9)), 0.95)
+
+Layout = Literal[
+    "xywh", "xyxy", "cxcywh",
+    "xywh-normalized", "xyxy-normalized", "cxcywh-normalized",  # shares of the image's width and height
+    "xywh-1based", "xyxy-1based",  # the first pixel is 1, and the last pixel is inside the box
+    "xyxy-inclusive",  # the first pixel is 0, and the last pixel is inside the box
+]  # fmt: skip
+Columns = list[str] | dict[str, str]  # the fields in order, or from our names to the file's
+Offset = Annotated[int, Field(ge=-(10**12), le=10**12)]
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+
+
+def _rising(values: list[float]) -> list[float]:
+    if any(low >= high for low, high in pairwise(values)):
+        raise ValueError("the numbers must rise")
+    return values
+
+
+Rising = Annotated[list[float], Field(min_length=1, max_length=101), AfterValidator(_rising)]
+
+
+class Strict(BaseModel):
+    """A group of settings in which an unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, Mapping) else ():
+            if key not in cls.model_fields:
+                close = difflib.get_close_matches(str(key), cls.model_fields, n=1)
+                hint = f"did you mean '{close[0]}'?" if close else f"use {', '.join(cls.model_fields)}"
+                raise ValueError(f"unknown key '{key}'; {hint}")
+        return given
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any], source: str = "settings") -> Self:
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            lines = (
+                ": ".join(filter(None, [source, ".".join(map(str, problem["loc"])), problem["msg"]]))
+                for problem in error.errors()
+            )
+            raise InputError("\n".join(lines).replace("Value error, ", "")) from None
+
+
+class Sizes(Strict):
+    """How objects fall into sizes. A value on an edge belongs to the larger size."""
+
+    by: Literal["area", "height", "share"] = "area"
+    edges: Rising = [32.0**2, 96.0**2]
+    names: list[str] = ["small", "medium", "large"]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.by != "area" and "edges" not in self.model_fields_set:
+            raise ValueError(f"sizes by {self.by} need their own edges")
+        if len(set(self.names) - {"all", "unknown"}) != len(self.names):
+            raise ValueError("size names must differ from each other, and from 'all' and 'unknown'")
+        if len(self.names) != len(self.edges) + 1:
+            raise ValueError(f"{len(self.edges)} edges need {len(self.edges) + 1} names")
+        return self
+
+
+class Attribute(Strict):
+    """How to slice one property of an image or target."""
+
+    bins: Rising | None = None
+    cross: list[Literal["size", "occlusion"]] = []
+
+
+class Settings(Strict):
+    """Everything that can change an evaluation's figures. All of it goes into its id."""
+
+    # Reading
+    target_format: str | None = None
+    prediction_format: str | None = None
+    target_boxes: Layout | None = None
+    prediction_boxes: Layout | None = None
+    target_columns: Columns | None = None
+    prediction_columns: Columns | None = None
+    target_classes: list[str] | None = None
+    prediction_classes: list[str] | None = None
+    split: str | None = None
+    difficult: Literal["ignore", "count"] = "ignore"
+    # Joining
+    prediction_offset: Offset | dict[str, Offset] = 0
+    sparse_predictions: bool = False
+    join: Literal["id", "name"] | None = None
+    classes: Annotated[list[str], Field(min_length=1)] | None = None
+    class_ids: Literal["same", "+1", "-1", "80-to-91", "91-to-80"] | None = None
+    class_map: dict[str, str] = {}
+    on_invalid: Literal["fail", "drop"] = "fail"
+    # Counting
+    protocol: str | None = None
+    max_detections: Annotated[int, Field(gt=10)] = 100
+    iou: Annotated[float, Field(ge=0.1, le=1)] = 0.5
+    score_thresholds: Rising | None = None
+    sizes: Sizes = Sizes()
+    attributes: dict[str, Attribute] = {}
+    min_targets: Annotated[int, Field(ge=1)] = 30
+    intervals: bool = True
+    # Operating point
+    score: float | None = None
+    deployed: dict[str, float] = {}
+    wanted_precision: Share = 0.8
+    false_positives_per_image: Annotated[float, Field(gt=0)] = 0.1
+    confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
+
+    @property
+    def exact_ious(self) -> list[float]:
+        """COCO's ten thresholds and the primary one, rising, as overlaps are compared with them."""
+        known = any(round(iou, 6) == round(self.iou, 6) for iou in COCO_IOUS)
+        return sorted([*COCO_IOUS] if known else [*COCO_IOUS, min(self.iou, 1 - 1e-10)])
+
+    @property
+    def ious(self) -> list[float]:
+        """The same thresholds as tables store them. A *level* is a position in this list."""
+        return [round(iou, 6) for iou in self.exact_ious]
+
+    @property
+    def primary_level(self) -> int:
+        return self.ious.index(round(self.iou, 6))
+
+
+def _readable(gate: str) -> str:
+    parse_gate(gate)
+    return gate
+
+
+Gates = list[Annotated[str, AfterValidator(_readable)]]
+FalseAlarms = Annotated[float, Field(ge=0.001, le=0.5)]
+MinDrop = Annotated[float, Field(ge=0, le=1)]
+
+
+class Checks(Strict):
+    """What an evaluation is held against. None of it changes the evaluation itself."""
+
+    baseline: str | None = None
+    gates: Gates = []
+    false_alarms: FalseAlarms = 0.05
+    min_drop: MinDrop = 0.01
+    score: float | None = None  # compare both models at this score, not at their operating scores

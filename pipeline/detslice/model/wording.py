@@ -1,0 +1,24 @@
+"""Numbers and lists of values as words, for messages."""
+
+import re
+from collections.abc import Iterable
+from itertools import islice
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def some(values: Iterable[object], most: int = 5) -> str:
+    """The first few values, quoted, for a message."""
+    shown = [repr(str(value)[:60]) for value in islice(values, most + 1)]
+    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
+
+
+def count(number: int, noun: str) -> str:
+    """'1 box', '2,000 boxes'."""
+    ending = "" if number == 1 else "es" if noun.endswith(("x", "s")) else "s"
+    return f"{number:,} {noun}{ending}"
+
+
+def printable(value: object) -> str:
+    """Control characters spelled out. A terminal would obey them, and SVG forbids them."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(value))

@@ -1,0 +1,127 @@
+"""detslice.toml: a team's datasets and models."""
+
+import os
+import tomllib
+import zoneinfo
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from detslice.model.errors import InputError
+from detslice.model.paths import Location, locate
+from detslice.model.settings import Checks, FalseAlarms, Gates, MinDrop, Name, Settings, Strict
+from detslice.model.wording import some
+from detslice.read.files import read_text
+
+CONFIG_VARIABLE = "DETSLICE_CONFIG"
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")]
+
+
+def _known_zone(name: str) -> str:
+    try:
+        zoneinfo.ZoneInfo(name)
+    except (zoneinfo.ZoneInfoNotFoundError, OSError):
+        raise ValueError(f"unknown time zone '{name}'; use a name like 'Europe/Berlin'") from None
+    return name
+
+
+class Nightly(Strict):
+    cron: str = "0 2 * * *"
+    timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
+    quiet_seconds: Annotated[float, Field(ge=0)] = 60
+    poll_seconds: Annotated[int, Field(ge=1)] = 15
+    webhook_variable: VariableName = "DETSLICE_WEBHOOK_URL"
+
+
+class Execution(Strict):
+    executor: Literal["in_process", "multiprocess", "celery"] = "in_process"
+    workers: Annotated[int, Field(ge=1)] | None = None
+    shards: Annotated[int, Field(ge=1)] | None = None
+    device: str = "auto"
+    redelivery_seconds: Annotated[int, Field(ge=1)] = 600
+
+
+class Dataset(Settings):
+    targets: str
+    images: str | None = None
+    image_attributes: str | None = None
+    image_folder: str | None = None
+
+
+class Model(Settings):
+    """Its settings override its dataset's."""
+
+    name: Name
+    dataset: str
+    predictions: str
+    baseline: str = "previous"
+    gates: Gates = []
+    false_alarms: FalseAlarms = Checks().false_alarms
+    min_drop: MinDrop = Checks().min_drop
+
+    @property
+    def checks(self) -> Checks:
+        baseline = None if self.baseline == "none" else self.baseline
+        return Checks(baseline=baseline, gates=self.gates, false_alarms=self.false_alarms, min_drop=self.min_drop)
+
+
+class Config(Strict):
+    results: str = "results"
+    nightly: Nightly = Nightly()
+    execution: Execution = Execution()
+    datasets: dict[Name, Dataset] = {}
+    models: list[Model] = []
+
+    @model_validator(mode="after")
+    def _references(self) -> Self:
+        known = [(model.dataset, model.name) for model in self.models]
+        for model in self.models:
+            if model.dataset not in self.datasets:
+                raise ValueError(
+                    f"model '{model.name}' names the dataset '{model.dataset}'; there are {some(self.datasets)}"
+                )
+            if known.count((model.dataset, model.name)) > 1:
+                raise ValueError(f"model '{model.name}' stands twice for the dataset '{model.dataset}'")
+        return self
+
+
+class Project:
+    def __init__(self, config: Config, file: Path) -> None:
+        self.config, self.file = config, file
+
+    @staticmethod
+    def default_file() -> Path:
+        return Path(os.environ.get(CONFIG_VARIABLE) or "detslice.toml")
+
+    @classmethod
+    def load(cls, file: str | os.PathLike[str] | None = None) -> Self:
+        path = Path(file or cls.default_file()).expanduser().absolute()
+        if not path.is_file():
+            raise InputError(f"{path} does not exist. `detslice init` writes one; ${CONFIG_VARIABLE} names another.")
+        try:
+            return cls(Config.parse(tomllib.loads(read_text(path)), str(path)), path)
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise InputError(f"{path} is not valid TOML: {error}") from None
+
+    @classmethod
+    def load_if_any(cls, file: str | os.PathLike[str] | None = None) -> Self:
+        """With no file named or present, a project of defaults in the working folder."""
+        if file or os.environ.get(CONFIG_VARIABLE) or cls.default_file().exists():
+            return cls.load(file)
+        return cls(Config(), cls.default_file().absolute())
+
+    def path(self, given: str) -> Location:
+        place = locate(given)
+        return self.file.parent / place if isinstance(place, Path) else place
+
+    @property
+    def results(self) -> Location:
+        return self.path(self.config.results)
+
+    def settings(self, model: Model) -> Settings:
+        dataset, own = (
+            entry.model_dump(exclude_unset=True, include=set(Settings.model_fields))
+            for entry in (self.config.datasets[model.dataset], model)
+        )
+        return Settings.parse(dataset | own)
