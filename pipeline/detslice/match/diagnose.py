@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from detslice.match.greedy import Claims
+from detslice.match.pairs import similar
 from detslice.match.scene import Scene
 from detslice.model.codes import (
     BACKGROUND,
@@ -18,8 +19,6 @@ from detslice.model.codes import (
     NOTHING,
     TARGET,
 )
-from detslice.ops.boxes import Boxes
-from detslice.ops.pairs import overlapping
 from detslice.ops.ranking import falling
 from detslice.ops.segments import extreme, where
 
@@ -56,7 +55,7 @@ def diagnose(scene: Scene, claims: Claims, threshold: float) -> Diagnosis:
 
     near = where((outcome == LOCALIZATION) | (outcome == CLASSIFICATION))
     near = near[falling(scene.score[near])]
-    best = extreme(target[near], scene.targets.size, torch.arange(len(near), device=near.device), "amin", len(near))
+    best = extreme(target[near], len(scene.targets), torch.arange(len(near), device=near.device), "amin", len(near))
     prediction = torch.cat([near, near.new_tensor([NOTHING])])[best]
     hits = claims.take(where(~claims.ignored))
     prediction[hits.target] = hits.prediction
@@ -68,9 +67,9 @@ def _nearest(scene: Scene) -> list[tuple[Tensor, Tensor]]:
     """Each prediction's best target and IoU: within its class, and outside it. The first wins ties."""
     rows = where(scene.kind == TARGET)
     predictions, targets = scene.predictions, scene.targets.take(rows)
-    best = scene.score.new_zeros(2 * predictions.size)
-    nearest = torch.full_like(best, scene.targets.size, dtype=torch.int64)
-    for a, b, iou in overlapping(predictions, targets, BACKGROUND_IOU):
+    best = scene.score.new_zeros(2 * len(predictions))
+    nearest = torch.full_like(best, len(scene.targets), dtype=torch.int64)
+    for a, b, iou in similar(predictions, targets, BACKGROUND_IOU):
         slot = 2 * a + (predictions.label.gather(0, a) != targets.label.gather(0, b))
         best.scatter_reduce_(0, slot, iou, "amax")
         top = where(iou == best.gather(0, slot))
@@ -81,8 +80,8 @@ def _nearest(scene: Scene) -> list[tuple[Tensor, Tensor]]:
 def _under_neighbour(scene: Scene, found: Tensor) -> Tensor:
     """Missed targets that overlap a found target of their class."""
     missed = where(~found & (scene.kind == TARGET))
-    neighbours: Boxes = scene.targets.take(where(found))
+    neighbours = scene.targets.take(where(found))
     under = torch.zeros_like(found)
-    for pairs in overlapping(scene.targets.take(missed), neighbours, NEIGHBOUR_IOU, classes=scene.classes):
+    for pairs in similar(scene.targets.take(missed), neighbours, NEIGHBOUR_IOU, classes=scene.classes):
         under[missed[pairs.a]] = True
     return under

@@ -7,6 +7,7 @@ from functools import cached_property
 import polars as pl
 import torch
 
+from detslice.geometry import GEOMETRIES
 from detslice.match.scene import Scene
 from detslice.model.catalog import Catalog
 from detslice.model.codes import EVERY_CLASS
@@ -68,10 +69,11 @@ def class_blocks(counts: list[int], most: int) -> list[range]:
 
 
 def scene_of(targets: pl.DataFrame, ranked: pl.DataFrame, classes: int, device: torch.device) -> Scene:
+    geometry = GEOMETRIES["box"]
     return Scene(
-        tensors.boxes(ranked, device),
+        geometry.from_rows(ranked, device),
         tensors.tensor(ranked["score"]).to(device),
-        tensors.boxes(targets, device),
+        geometry.from_rows(targets, device),
         tensors.tensor(targets["kind"]).to(device),
         classes,
     )

@@ -85,7 +85,7 @@ class Shard(Rows):
     def _claims(self) -> Claims:
         scene, thresholds = self._scene, self.settings.exact_ious
         region = scene.kind == IGNORE_REGION
-        pairs = same_class_pairs(scene.predictions, scene.targets, region, self.classes, thresholds[0])
+        pairs = same_class_pairs(scene, region, thresholds[0])
         return claim(pairs, thresholds, (scene.kind != TARGET)[None], region)
 
     def _events(self, *, ignored: bool) -> tuple[Tensor, Tensor, Tensor]:

@@ -10,7 +10,6 @@ from detslice.model.codes import IGNORE_REGION, TARGET
 from detslice.model.settings import COCO_IOUS
 from detslice.model.wording import count
 from detslice.ops import tensors
-from detslice.ops.boxes import Boxes
 from detslice.ops.ranking import place_in_image
 from detslice.ops.segments import offsets, totals, unpack, where
 from detslice.outcomes.rows import Rows
@@ -25,11 +24,11 @@ LEVELS = len(COCO_IOUS)
 def figures(rows: Rows) -> Figures:
     result, cap, cut = Figures(), rows.settings.max_detections, 0
     for scene, targets in rows.scenes("area"):
-        predictions, place = scene.predictions, place_in_image(scene.predictions, scene.classes)
+        place = place_in_image(scene.predictions.bounds, scene.classes)
         if len(place) and int(place.max()) >= cap:
             kept = where(place < cap)
-            predictions, place, cut = predictions.take(kept), place[kept], cut + len(place) - len(kept)
-        ranges = BySize(scene, predictions, tensors.tensor(targets["area"]), pixels=rows.catalog.facts.pixels)
+            scene, place, cut = scene.with_predictions(kept), place[kept], cut + len(place) - len(kept)
+        ranges = BySize(scene, tensors.tensor(targets["area"]), pixels=rows.catalog.facts.pixels)
         for metric, values in ranges.average_precisions().items():
             result.add(metric, values)
         for most in (1, 10, cap):
@@ -47,11 +46,9 @@ def figures(rows: Rows) -> Figures:
 class BySize:
     """COCO's matching in every size range at once. LVIS shares it."""
 
-    def __init__(
-        self, scene: Scene, predictions: Boxes, area: Tensor, *, pixels: bool, excused: Tensor | None = None
-    ) -> None:
+    def __init__(self, scene: Scene, area: Tensor, *, pixels: bool, excused: Tensor | None = None) -> None:
         """An `excused` prediction that finds nothing is ignored, not a false positive."""
-        self.predictions, self.classes, self.excused = predictions, scene.classes, excused
+        self.predictions, self.classes, self.excused = scene.predictions, scene.classes, excused
         area = area.to(scene.score.device)
         counted = torch.stack(
             [(scene.kind == TARGET) & (area >= low) & (area <= high) for low, high in RANGES.values()]
@@ -59,12 +56,12 @@ class BySize:
         counted[1:] &= pixels
         self.targets = [totals(scene.targets.label[rows], self.classes) for rows in counted]
         region = scene.kind == IGNORE_REGION
-        pairs = same_class_pairs(predictions, scene.targets, region, self.classes, COCO_IOUS[0])
+        pairs = same_class_pairs(scene, region, COCO_IOUS[0])
         claims = claim(pairs, COCO_IOUS, ~counted, region)
         self.claims = [_in_range(claims, index) for index in range(len(RANGES))]
 
     def average_precisions(self) -> dict[str, Tensor]:
-        label, area = self.predictions.label, self.predictions.w * self.predictions.h
+        label, area = self.predictions.label, self.predictions.area()
         class_starts = torch.searchsorted(label, torch.arange(self.classes, device=label.device))
         result = {}
         for (name, (low, high)), claims, targets in zip(RANGES.items(), self.claims, self.targets, strict=True):

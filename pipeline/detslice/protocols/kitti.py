@@ -4,11 +4,12 @@ import torch
 from torch import Tensor
 
 from detslice.match.greedy import settle
+from detslice.match.pairs import similar
 from detslice.match.scene import Scene
 from detslice.model.codes import EVERY_CLASS, IGNORE_REGION, OCCLUSIONS, TARGET
 from detslice.model.wording import some
 from detslice.ops import tensors
-from detslice.ops.pairs import Pairs, joined, overlapping
+from detslice.ops.pairs import Pairs, joined
 from detslice.ops.ranking import falling
 from detslice.ops.segments import offsets, totals, unpack, where
 from detslice.outcomes.rows import Rows
@@ -34,9 +35,9 @@ def figures(rows: Rows) -> Figures:
 
     result, few = Figures(), torch.zeros_like(scored)
     for name, (height, occlusion, cut) in DIFFICULTIES.items():
-        valid = (scene.kind == TARGET) & (scene.targets.h > height) & (level <= occlusion) & (truncation <= cut)
+        valid = (scene.kind == TARGET) & (scene.targets.bounds.h > height) & (level <= occlusion) & (truncation <= cut)
         count = totals(scene.targets.label[valid], scene.classes)
-        precision = _precisions(scene, pairs, valid, scene.predictions.h < height, on_region)
+        precision = _precisions(scene, pairs, valid, scene.predictions.bounds.h < height, on_region)
         precision[(count == 0) | ~scored] = torch.nan
         result.add(f"AP_{name}", precision[:, 1:].mean(1))
         result.add(f"AP11_{name}", precision[:, ::4].mean(1))
@@ -53,7 +54,7 @@ def figures(rows: Rows) -> Figures:
 def _pairs(scene: Scene, limit: Tensor, in_file: Tensor) -> tuple[Pairs, Tensor]:
     """Pairs with objects of any class, in the predictions' file order; and the predictions on a region."""
     region = scene.kind == IGNORE_REGION
-    pairs = joined(overlapping(scene.predictions, scene.targets, min(IOUS.values()), region=region), scene.targets)
+    pairs = joined(similar(scene.predictions, scene.targets, min(IOUS.values()), region=region), scene.targets.bounds)
     ours, theirs = scene.predictions.label[pairs.a], scene.targets.label[pairs.b]
     covering = region[pairs.b] & ((theirs == ours) | (theirs == EVERY_CLASS)) & (pairs.overlap > limit[ours])
     on_region = torch.zeros_like(in_file, dtype=torch.bool).index_fill_(0, pairs.a[covering], True)

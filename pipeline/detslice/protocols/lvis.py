@@ -4,7 +4,6 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from detslice.match.scene import Scene
 from detslice.model.catalog import Catalog
 from detslice.model.errors import InputError
 from detslice.model.wording import count
@@ -37,10 +36,9 @@ def figures(rows: Rows) -> Figures:
     verified = torch.cat([labelled.image * rows.classes + labelled.label, _keys(catalog, "absent_classes").to(device)])
     key = predictions.image * rows.classes + predictions.label
     judged = torch.isin(key, verified)
-    kept = where(capped & judged & (predictions.w * predictions.h > 0))
+    kept = where(capped & judged & (predictions.area() > 0))
     ranges = BySize(
-        Scene(predictions, scene.score, labelled, scene.kind[real], scene.classes),
-        predictions.take(kept),
+        scene.with_targets(real).with_predictions(kept),
         area[real],
         pixels=catalog.facts.pixels,
         excused=torch.isin(key[kept], _keys(catalog, "incomplete_classes").to(device)),

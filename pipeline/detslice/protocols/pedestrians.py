@@ -54,18 +54,19 @@ def kaist(rows: Rows) -> Figures:
 def _figures(rows: Rows, setups: dict[str, tuple[pl.Expr, Callable[[Tensor], Tensor]]]) -> Figures:
     result = Figures()
     for scene, targets in rows.scenes("visibility", "occlusion"):
-        capped = place_in_image(scene.predictions, scene.classes) < CAP
+        capped = place_in_image(scene.predictions.bounds, scene.classes) < CAP
         for name, (wanted, considered) in setups.items():
             counted = tensors.tensor(targets.select(wanted).to_series()).to(rows.device) & (scene.kind == TARGET)
-            kept = where(capped & considered(scene.predictions.h))
+            kept = where(capped & considered(scene.predictions.bounds.h))
             result.add(f"MR_{name}", _miss_rate(scene, kept, counted, len(rows.catalog.images)))
     return result
 
 
 def _miss_rate(scene: Scene, kept: Tensor, counted: Tensor, images: int) -> Tensor:
     """Targets outside the setup become ignore regions."""
-    predictions = scene.predictions.take(kept)
-    pairs = same_class_pairs(predictions, scene.targets, ~counted, scene.classes, IOU)
+    scene = scene.with_predictions(kept)
+    predictions = scene.predictions
+    pairs = same_class_pairs(scene, ~counted, IOU)
     claims = claim(pairs, [IOU], ~counted[None], ~counted)
     false = torch.ones_like(kept, dtype=torch.bool).index_fill_(0, claims.prediction, False)
     hits = claims.prediction[~claims.ignored]

@@ -41,8 +41,8 @@ def exact_area(rows: Rows) -> Figures:
 
 def _curves(scene: Scene) -> tuple[Tensor, Tensor, Tensor]:
     """Each true positive's class and the false positives ahead of it, and the targets per class."""
-    region, size, none = scene.kind == IGNORE_REGION, scene.predictions.size, scene.targets.size
-    pairs = same_class_pairs(scene.predictions, scene.targets, region, scene.classes, IOU)
+    region, size, none = scene.kind == IGNORE_REGION, len(scene.predictions), len(scene.targets)
+    pairs = same_class_pairs(scene, region, IOU)
     boxes = pairs.take(where(~region[pairs.b]))
     top = boxes.take(where(boxes.overlap == extreme(boxes.a, size, boxes.overlap, "amax", 0)[boxes.a]))
     best = extreme(top.a, size, top.b, "amin", none)  # the first wins ties

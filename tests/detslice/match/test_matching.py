@@ -10,12 +10,14 @@ from torch.overrides import TorchFunctionMode
 
 import detslice
 import detslice.match
+from detslice.geometry import GEOMETRIES
+from detslice.geometry.box import UprightBoxes
 from detslice.match import greedy
 from detslice.match.cover import covered_cells
 from detslice.ops import pairs
 from detslice.ops.boxes import Boxes
 from detslice.ops.ranking import falling
-from tests.support.scenes import A, X, found, random_scene, run, target
+from tests.support.scenes import A, X, figure, found, random_scene, run, target
 
 
 def boxes_of(array, image=None):
@@ -116,6 +118,26 @@ def test_an_overlap_on_an_edge_is_the_same_however_a_device_divides(width, share
     with DividingAsCudaDoes():
         covered = run([target([0, 0, 100, 100]), target([0, 0, width, 100])], []).targets.row(0, named=True)
     assert (covered["overlap"], covered["attributes"]) == (share, [{"attribute": "overlap", "value": level}])
+
+
+class Widths(UprightBoxes):
+    """A made-up geometry: two shapes are as alike as their widths, wherever their bounds overlap."""
+
+    def least_overlap(self, similarity):
+        return 0.0
+
+    def similarity(self, other, candidates, region):
+        ours, theirs = self.bounds.w[candidates.a], other.bounds.w[candidates.b]
+        return torch.minimum(ours, theirs) / torch.maximum(ours, theirs)
+
+
+def test_matching_takes_its_similarity_from_the_geometry(monkeypatch):
+    # The first prediction is 16 wide to the target's 20, and its bounds have an IoU of only 1 / 719 with it.
+    # The second has an IoU of 0.45, and by its width falls just as short.
+    monkeypatch.setitem(GEOMETRIES, "box", Widths)
+    result = run([target(A), target(X)], [found([29, 29, 16, 20]), found([300, 300, 9, 20], 0.8)])
+    assert result.predictions.select("outcome", "iou").rows() == [("correct", 0.8), ("localization", 0.45)]
+    assert figure(result, "AP75") == 51 / 101
 
 
 def test_boxes_piled_past_the_limit_are_refused(monkeypatch):
