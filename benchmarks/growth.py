@@ -13,12 +13,12 @@ from benchmarks.harness import main, race
 from benchmarks.workloads import COCO, World, with_bbox
 from dagster_detslice.build import build_definitions
 from dagster_detslice.instance import open_instance
+from detslice.project.config import Project
 from detslice.project.pending import survey
-from detslice.project.project import Project
 from detslice.steps import finish
 from detslice.steps.report import publish_report
 from detslice.steps.workspace import Workspace
-from detslice.store.results import Results
+from detslice.store.folder import Store
 
 BOX = "<object><name>car</name><bndbox><xmin>{0}</xmin><ymin>9</ymin><xmax>900</xmax><ymax>90</ymax></bndbox></object>"
 FORMATS = {
@@ -65,7 +65,7 @@ def nights(folder):
     with_bbox(world.predictions()).write_json(night := folder / "nights" / f"{first}.json")
     for day in range(1, 365):
         os.link(night, night.with_stem(str(first + datetime.timedelta(day))))
-    results = Results(folder / "results")
+    results = Store(folder / "results")
     requests = survey(Project.load(folder / "detslice.toml"), results).pending
     requests[0].save(results)
     finish.complete(space := Workspace(results, requests[0].id))

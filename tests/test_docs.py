@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from detslice.model.settings import Checks
-from detslice.project import project
+from detslice.project import config
 from detslice.protocols import PROTOCOLS
 from detslice.read import FORMATS
 from detslice.validate.rules import RULES
@@ -42,7 +42,7 @@ def test_the_cookbooks_queries_find_the_samples_regression(sample, tmp_path, mon
 def test_the_project_files_in_the_docs_and_the_sample_are_valid(tmp_path):
     (tmp_path / "a.toml").write_text(blocks("nightly.md", "toml")[0])
     for path in (tmp_path / "a.toml", ROOT / "data" / "detslice.toml"):
-        assert project.Project.load(path).config.models[0].gates
+        assert config.Project.load(path).config.models[0].gates
 
 
 def test_the_checkouts_dagster_yaml_is_the_template():
@@ -59,7 +59,11 @@ def test_the_column_reference_is_current():
     [
         (
             "settings.md",
-            [n for m in (project.Dataset, project.Model, project.Nightly, project.Execution) for n in m.model_fields],
+            [
+                n
+                for m in (config.DatasetEntry, config.ModelEntry, config.Nightly, config.Execution)
+                for n in m.model_fields
+            ],
         ),
         ("inputs.md", [*FORMATS, *RULES]),
         ("protocols.md", PROTOCOLS),

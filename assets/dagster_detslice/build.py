@@ -9,8 +9,8 @@ from dagster_detslice.assets import ALL_ASSETS
 from dagster_detslice.executor import guarded_executor
 from dagster_detslice.resources import IO_KEY, NoValues, ResultsFolder
 from dagster_detslice.runs import JOB
-from detslice.project.project import Execution, Project
-from detslice.store.results import Results
+from detslice.project.config import Execution, Project
+from detslice.store.folder import Store
 
 RESULTS_VARIABLE = "DETSLICE_RESULTS"
 
@@ -24,7 +24,7 @@ def build_definitions(
     default, which the UI's Materialize uses; a code location can have only one.
     """
     project = Project.load_if_any(config)
-    store = Results(results or project.results)
+    store = Store(results or project.results)
     graph = _graph(str(store.root), project.config.execution, standalone=standalone)
     schedule, sensor = triggers.nightly(project, store), triggers.new_predictions(project, store)
     return dg.Definitions.merge(graph, dg.Definitions(schedules=[schedule], sensors=[sensor]))

@@ -9,7 +9,7 @@ from typing import Any
 import dagster as dg
 
 from detslice.model.errors import InputError
-from detslice.project.project import Execution
+from detslice.project.config import Execution
 
 BROKER_VARIABLE = "DETSLICE_BROKER_URL"  # by name only, because the address can hold a password
 RESTORE_SECONDS = 5

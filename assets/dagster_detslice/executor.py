@@ -9,9 +9,9 @@ import filelock
 from dagster_detslice import cluster, runs
 from detslice.model import progress
 from detslice.project import alerts
-from detslice.project.project import Execution
+from detslice.project.config import Execution
+from detslice.store.folder import Store
 from detslice.store.request import Request
-from detslice.store.results import Results
 
 
 def failure_message(event: dg.DagsterEvent) -> str:
@@ -27,7 +27,7 @@ def run_failure_message(event: dg.DagsterEvent) -> str:
 
 
 class Guarded(dg.Executor):
-    def __init__(self, inner: dg.Executor, results: Results) -> None:
+    def __init__(self, inner: dg.Executor, results: Store) -> None:
         self.inner, self.results = inner, results
 
     @property
@@ -69,7 +69,7 @@ def guarded_executor(results: str, execution: Execution) -> dg.ExecutorDefinitio
     @dg.executor(name=f"detslice_{execution.executor}", config_schema=inner.config_schema.as_field())
     def guarded(context: dg.InitExecutorContext) -> dg.Executor:
         assert inner.executor_creation_fn is not None
-        return Guarded(inner.executor_creation_fn(context), Results(results))
+        return Guarded(inner.executor_creation_fn(context), Store(results))
 
     return guarded.configured(config, name=guarded.name)
 

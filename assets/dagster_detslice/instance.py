@@ -10,15 +10,15 @@ import dagster as dg
 import filelock
 
 from dagster_detslice.runs import local_folder
-from detslice.store.results import Results
+from detslice.store.folder import Store
 
 
-def home(results: Results) -> Path:
+def home(results: Store) -> Path:
     """$DAGSTER_HOME if it is set; else `_dagster` in the results folder."""
     return Path(os.environ.get("DAGSTER_HOME") or local_folder(results) / "_dagster").expanduser().absolute()
 
 
-def open_instance(results: Results) -> dg.DagsterInstance:
+def open_instance(results: Store) -> dg.DagsterInstance:
     folder = home(results)
     folder.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(folder / ".detslice.lock"):  # processes that create one instance together corrupt it

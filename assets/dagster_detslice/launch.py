@@ -11,18 +11,18 @@ from detslice.model import progress
 from detslice.model.errors import InputError, RunError
 from detslice.model.settings import Checks
 from detslice.ops.tensors import pick_device
-from detslice.project.project import Execution
+from detslice.project.config import Execution
 from detslice.report import charts
 from detslice.steps import finish
 from detslice.steps.workspace import Workspace
+from detslice.store.folder import Store
 from detslice.store.request import Request
-from detslice.store.results import Results
 from detslice.store.scan import current, revive
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
-def ensure_evaluated(request: Request, results: Results, execution: Execution) -> Workspace:
+def ensure_evaluated(request: Request, results: Store, execution: Execution) -> Workspace:
     """Run the job unless the evaluation is already whole. Raises `InputError` or `RunError` if the run fails."""
     protocols.require_known(request.settings.protocol)
     if execution.executor == "celery":
@@ -45,7 +45,7 @@ def ensure_evaluated(request: Request, results: Results, execution: Execution) -
     return Workspace(results, request.id)
 
 
-def _launch(request: Request, results: Results, execution: Execution) -> None:
+def _launch(request: Request, results: Store, execution: Execution) -> None:
     charts.warm_up()
     where = {"results": str(results.root), "execution": execution.model_dump_json()}
     job = dg.build_reconstructable_job("dagster_detslice.build", "job_for", reconstructable_kwargs=where)

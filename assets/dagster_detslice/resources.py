@@ -9,7 +9,7 @@ import dagster as dg
 
 from detslice.model.errors import InputError
 from detslice.steps.workspace import Workspace
-from detslice.store.results import Results
+from detslice.store.folder import Store
 
 EVALUATIONS = dg.DynamicPartitionsDefinition(name="detslice_evaluations")
 IO_KEY = "detslice_io"
@@ -35,7 +35,7 @@ class ResultsFolder(dg.ConfigurableResource["ResultsFolder"]):
 @lru_cache(maxsize=1)
 def _workspace(root: str, evaluation: str, run: str) -> Workspace:
     """Steps of one run in one process share what they have loaded."""
-    return Workspace(Results(root), evaluation)
+    return Workspace(Store(root), evaluation)
 
 
 class NoValues(dg.IOManager):

@@ -12,8 +12,8 @@ import platformdirs
 
 from detslice.model.errors import InputError
 from detslice.project import alerts
+from detslice.store.folder import Store, checked_id
 from detslice.store.request import Request
-from detslice.store.results import Results, checked_id
 
 JOB = "evaluation"
 PARTITION_TAG = "dagster/partition"
@@ -21,19 +21,19 @@ LOCKED_TAG = "detslice/locked_on"  # set once the run holds its evaluation's loc
 START_SECONDS = 600  # a run that has not got that far by then was killed on the way
 
 
-def local_folder(results: Results) -> Path:
+def local_folder(results: Store) -> Path:
     """For what needs a real file system: locks, and Dagster's own database."""
     if isinstance(results.root, Path):
         return results.root
     return platformdirs.user_data_path("detslice") / hashlib.sha256(str(results.root).encode()).hexdigest()[:16]
 
 
-def lock(results: Results, evaluation: str) -> filelock.BaseFileLock:
+def lock(results: Store, evaluation: str) -> filelock.BaseFileLock:
     """Held for the length of a run. The system releases it however the process ends."""
     return filelock.FileLock(local_folder(results) / "_locks" / checked_id(evaluation))
 
 
-def lock_owner(results: Results) -> str:
+def lock_owner(results: Store) -> str:
     """Who shares these locks: all who share a results folder, but for an object store only this machine."""
     host = "" if isinstance(results.root, Path) else socket.gethostname()
     return hashlib.sha256(f"{host}{results.root}".encode()).hexdigest()[:16]
@@ -44,7 +44,7 @@ def tags(request: Request) -> dict[str, str]:
     return {PARTITION_TAG: request.id, **named}
 
 
-def fail_dead_runs(instance: dg.DagsterInstance, results: Results) -> None:
+def fail_dead_runs(instance: dg.DagsterInstance, results: Store) -> None:
     """A killed run stays 'started' for ever, and would hold its place in the queue. Its free lock gives it away."""
     alive = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
 
@@ -68,7 +68,7 @@ def fail_dead_runs(instance: dg.DagsterInstance, results: Results) -> None:
                     alerts.post(request.webhook_variable, request.title, [message])
 
 
-def under_way(instance: dg.DagsterInstance, results: Results) -> set[str]:
+def under_way(instance: dg.DagsterInstance, results: Store) -> set[str]:
     """The evaluations that have a run queued or running."""
     fail_dead_runs(instance, results)
     statuses = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]

@@ -9,13 +9,13 @@ from dagster_detslice import runs
 from dagster_detslice.resources import EVALUATIONS
 from detslice.model.errors import InputError
 from detslice.project import alerts
+from detslice.project.config import Project
 from detslice.project.pending import Survey, idle_lines, is_ready, survey
-from detslice.project.project import Project
+from detslice.store.folder import Store
 from detslice.store.request import Request
-from detslice.store.results import Results
 
 
-def nightly(project: Project, results: Results) -> dg.ScheduleDefinition:
+def nightly(project: Project, results: Store) -> dg.ScheduleDefinition:
     settings = project.config.nightly
     if not is_valid_cron_schedule(settings.cron):
         raise InputError(f"{project.file}: nightly.cron '{settings.cron}' is not a cron schedule such as '0 2 * * *'.")
@@ -44,7 +44,7 @@ def nightly(project: Project, results: Results) -> dg.ScheduleDefinition:
     return tick
 
 
-def new_predictions(project: Project, results: Results) -> dg.SensorDefinition:
+def new_predictions(project: Project, results: Store) -> dg.SensorDefinition:
     settings = project.config.nightly
 
     @dg.sensor(
@@ -75,7 +75,7 @@ def new_predictions(project: Project, results: Results) -> dg.SensorDefinition:
     return tick
 
 
-def _survey(project: Project, results: Results, instance: dg.DagsterInstance) -> Survey:
+def _survey(project: Project, results: Store, instance: dg.DagsterInstance) -> Survey:
     """The file is read again at each tick, so a new model needs no restart."""
     try:
         found = survey(Project.load(project.file), results) if project.file.exists() else Survey()
@@ -88,7 +88,7 @@ def _survey(project: Project, results: Results, instance: dg.DagsterInstance) ->
     return found
 
 
-def _run_requests(requests: Sequence[Request], results: Results, instance: dg.DagsterInstance) -> list[dg.RunRequest]:
+def _run_requests(requests: Sequence[Request], results: Store, instance: dg.DagsterInstance) -> list[dg.RunRequest]:
     """Partitions are added here, because only a sensor can return a request for them."""
     for request in requests:
         request.save(results)

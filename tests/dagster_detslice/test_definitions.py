@@ -10,13 +10,13 @@ from dagster_detslice.assets import ALL_ASSETS
 from dagster_detslice.build import build_definitions
 from dagster_detslice.instance import open_instance
 from detslice.model.tables import TABLES
-from detslice.store.results import Results
+from detslice.store.folder import Store
 from tests.support.projects import NIGHTS, assert_tables_equal_the_engines, land, make_project, stored
 
 
 class Project:
     def __init__(self, folder, sample):
-        self.folder, self.results = folder, Results(folder / "results")
+        self.folder, self.results = folder, Store(folder / "results")
         self.defs = build_definitions(make_project(folder, sample), standalone=True)
         self.instance = open_instance(self.results)
         self.cursor = None

@@ -11,7 +11,7 @@ import polars as pl
 
 import detslice
 from dagster_detslice.instance import open_instance
-from detslice.store.results import Results
+from detslice.store.folder import Store
 from tests.support.projects import DETSLICE, assert_tables_equal_the_engines, stored
 from tests.support.scenes import random_scene, save
 
@@ -56,7 +56,7 @@ def test_kills_at_several_points_leave_only_whole_tables_and_resume(cli, tmp_pat
     assert cli("evaluate", *paths, "--shards", "3").status == 0
     assert_undisturbed(tmp_path, paths)
     assert not list(tmp_path.glob("results/_work/*"))
-    with open_instance(Results(tmp_path / "results")) as instance:
+    with open_instance(Store(tmp_path / "results")) as instance:
         assert [run.status.value for run in instance.get_runs()] == ["SUCCESS", *["FAILURE"] * 4]
 
 
@@ -65,7 +65,7 @@ def test_re_executing_an_interrupted_run_matches_the_shards_that_never_started(t
     killed_before("shards/predictions-0-", tmp_path, *paths, "--shards", "4")
     where = {"results": str(tmp_path / "results"), "execution": "{}"}
     job = dg.build_reconstructable_job("dagster_detslice.build", "job_for", reconstructable_kwargs=where)
-    with open_instance(Results(tmp_path / "results")) as instance:
+    with open_instance(Store(tmp_path / "results")) as instance:
         (run,) = instance.get_runs()
         instance.report_run_failed(run)
         options = dg.ReexecutionOptions.from_failure(run.run_id, instance)

@@ -22,8 +22,8 @@ from detslice.model.settings import Settings
 from detslice.steps import finish
 from detslice.steps.tables import EVERY_TABLE
 from detslice.steps.workspace import Workspace
+from detslice.store.folder import Store
 from detslice.store.request import Input, Request
-from detslice.store.results import Results
 
 DETSLICE = [sys.executable, "-m", "detslice"]
 NIGHTS = ["2026-06-01", "2026-06-02", "2026-06-03"]
@@ -56,7 +56,7 @@ def land(folder, sample, night):
 
 
 def request_for(folder, paths, day=1, model="m", settings=None, **more):
-    results = Results(folder / "results")
+    results = Store(folder / "results")
     sides = {s: Input.at(p, Options(s), results) for s, p in zip(("targets", "predictions"), paths, strict=True)}
     request = Request(
         dataset="d",

@@ -11,7 +11,7 @@ import polars as pl
 from dagster_detslice.resources import EVALUATIONS
 from detslice.model.tables import KEYS, TABLES
 from detslice.steps.workspace import Workspace
-from detslice.store.results import metadata
+from detslice.store.folder import metadata
 
 PREVIEW_ROWS = 100
 

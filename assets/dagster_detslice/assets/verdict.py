@@ -6,12 +6,12 @@ import dagster as dg
 
 from dagster_detslice.assets import describe
 from dagster_detslice.resources import ResultsFolder
-from detslice.comparing.gates import GateResult
+from detslice.comparing.floors import FloorResult
 from detslice.model import progress
 from detslice.project import alerts
 from detslice.report import markdown, words
 from detslice.steps import finish, tables
-from detslice.steps.verdict import PAIR_TABLES, Verdict, gate_results, own_verdict
+from detslice.steps.verdict import PAIR_TABLES, Verdict, floor_results, own_verdict
 from detslice.steps.workspace import Workspace
 
 _NEEDS = ["targets", "predictions", "slices", "slice_ap"]
@@ -26,7 +26,7 @@ def comparison(
     context: dg.AssetExecutionContext, detslice_results: ResultsFolder
 ) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
     with detslice_results.open(context) as space:
-        verdict, gates = own_verdict(space), gate_results(space, space.request.checks.gates)
+        verdict, gates = own_verdict(space), floor_results(space, space.request.checks.gates)
         yield dg.MaterializeResult(asset_key="lost", metadata=describe.stored(space, "lost"))
         yield dg.MaterializeResult(asset_key="comparisons", metadata=describe.stored(space, "comparisons"))
         yield _regression_check(space, verdict)
@@ -53,7 +53,7 @@ def _regression_check(space: Workspace, verdict: Verdict) -> dg.AssetCheckResult
     )
 
 
-def _gates_check(gates: list[GateResult]) -> dg.AssetCheckResult:
+def _gates_check(gates: list[FloorResult]) -> dg.AssetCheckResult:
     return dg.AssetCheckResult(
         asset_key="comparisons",
         check_name="gates",
@@ -67,7 +67,7 @@ def evaluations(context: dg.AssetExecutionContext, detslice_results: ResultsFold
     with detslice_results.open(context) as space:
         # Before the row is written: a kill in between repeats the alert, where the other order would lose it.
         if not space.has("evaluations") and (request := space.request).webhook_variable:
-            news = alerts.bad_news(own_verdict(space), gate_results(space, request.checks.gates))
+            news = alerts.bad_news(own_verdict(space), floor_results(space, request.checks.gates))
             if problem := alerts.post(request.webhook_variable, request.title, news):
                 context.log.warning(problem)
                 progress.log.warning(problem)

@@ -35,7 +35,7 @@ def compare(
         wanted = {"min_drop": min_drop, "false_alarms": false_alarms, "score": score, "gates": floors}
         checks, space = Checks.parse(o.given(wanted), "options"), o.stored_evaluation(results, candidate, dataset)
         store, earlier = space.results, verdicts.named_baseline(space, baseline)
-        gates = verdicts.gate_results(space, checks.gates)
+        gates = verdicts.floor_results(space, checks.gates)
         if problem := next(filter(None, (gate.problem for gate in gates)), None):
             raise InputError(problem)
         verdict = verdicts.verdict_against(space, earlier, checks)

@@ -66,7 +66,7 @@ def evaluate(
         from detslice.model.paths import locate
         from detslice.model.reading import Options
         from detslice.model.settings import Checks
-        from detslice.project.project import Execution
+        from detslice.project.config import Execution
         from detslice.steps import verdict as verdicts
         from detslice.store.request import Input, Request
 
@@ -87,7 +87,7 @@ def evaluate(
         }
         running = {"settings": settings, "shards": shards, "device": device, "checks": checks}
         space = ensure_evaluated(Request.parse(inputs | names | running, "options"), store, Execution())
-        verdict, gates = verdicts.verdict_for(space, checks), verdicts.gate_results(space, checks.gates)
+        verdict, gates = verdicts.verdict_for(space, checks), verdicts.floor_results(space, checks.gates)
 
     if as_json:
         say_json(overview.evaluation_json(space) | overview.verdict_json(verdict, gates))

@@ -10,7 +10,7 @@ from detslice.model.errors import InputError
 if TYPE_CHECKING:
     from detslice.model.settings import Settings
     from detslice.steps.workspace import Workspace
-    from detslice.store.results import Results
+    from detslice.store.folder import Store
 
 REGRESSION = 3  # the exit status
 READING, COUNTING, VERDICT = "Reading and joining", "Counting", "Verdict"
@@ -56,11 +56,11 @@ def given(values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def results_folder(path: str | None) -> "Results":
-    from detslice.project.project import Project
-    from detslice.store.results import Results
+def results_folder(path: str | None) -> "Store":
+    from detslice.project.config import Project
+    from detslice.store.folder import Store
 
-    return Results(path or Project.load_if_any().results)
+    return Store(path or Project.load_if_any().results)
 
 
 def stored_evaluation(

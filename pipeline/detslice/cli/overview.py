@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from detslice.cli.terminal import heading, say, table
-from detslice.comparing.gates import GateResult
+from detslice.comparing.floors import FloorResult
 from detslice.model.slice_keys import ALL, slice_name
 from detslice.model.wording import count
 from detslice.report import words
@@ -92,7 +92,7 @@ def _slice_rows(space: Workspace) -> Iterator[list[str]]:
             yield ["", f"and {len(rows) - most} more"]
 
 
-def show_verdict(verdict: Verdict, gates: list[GateResult], *, most: int = MOST_LISTED) -> None:
+def show_verdict(verdict: Verdict, gates: list[FloorResult], *, most: int = MOST_LISTED) -> None:
     if verdict.baseline:
         heading(
             f"{words.headline(verdict.comparisons)} against {verdict.baseline}", "red" if verdict.regressed else "green"
@@ -130,7 +130,7 @@ def show_whereabouts(space: Workspace, verdict: Verdict) -> None:
     say('  print(rows.filter(~pl.col("low_support")).sort("ap").head(10).collect())')
 
 
-def verdict_json(verdict: Verdict, gates: list[GateResult]) -> dict[str, Any]:
+def verdict_json(verdict: Verdict, gates: list[FloorResult]) -> dict[str, Any]:
     return {
         "baseline": verdict.baseline,
         "not_compared": verdict.reason or None,

@@ -49,15 +49,15 @@ def run(
     with showing_progress():
         from dagster_detslice.launch import ensure_evaluated
         from detslice.cli import overview
+        from detslice.project.config import Project
         from detslice.project.pending import idle_lines, survey
-        from detslice.project.project import Project
-        from detslice.steps.verdict import gate_results, own_verdict, verdict_for
+        from detslice.steps.verdict import floor_results, own_verdict, verdict_for
         from detslice.steps.workspace import Workspace
-        from detslice.store.results import Results
+        from detslice.store.folder import Store
         from detslice.store.scan import current
 
         project = Project.load(config)
-        store = Results(project.results)
+        store = Store(project.results)
         found = survey(project, store)
     errors: list[Exception] = [InputError(problem) for problem in found.problems]
     for problem in found.problems:
@@ -78,7 +78,7 @@ def run(
     for model in project.config.models:
         for evaluation in nights.filter(dataset=model.dataset, model=model.name)["evaluation"].tail(1):
             space = Workspace(store, evaluation)
-            verdict, gates = verdict_for(space, model.checks), gate_results(space, model.gates)
+            verdict, gates = verdict_for(space, model.checks), floor_results(space, model.gates)
             say()
             overview.show_evaluation(space)
             overview.show_verdict(verdict, gates)
@@ -103,11 +103,11 @@ def prune(
     """Remove old nights' per-object tables and reports. Their slices, figures and verdicts stay."""
     from detslice.cli.overview import short
     from detslice.project import prune as pruning
-    from detslice.project.project import Project
-    from detslice.store.results import Results
+    from detslice.project.config import Project
+    from detslice.store.folder import Store
 
     project = Project.load_if_any(config)
-    paths = pruning.prunable(Results(results or project.results), keep, [m.baseline for m in project.config.models])
+    paths = pruning.prunable(Store(results or project.results), keep, [m.baseline for m in project.config.models])
     megabytes = sum(file.stat().st_size for path in paths for file in pruning.files_under(path)) / 1e6
     for path in paths:
         say(f"  {short(path)}")

@@ -22,11 +22,11 @@ def ui(
     """Open Dagster on these results: the web server, and the daemon that runs the schedule and the sensor."""
     from dagster_detslice import instance
     from dagster_detslice.build import RESULTS_VARIABLE, build_definitions
-    from detslice.project.project import CONFIG_VARIABLE, Project
-    from detslice.store.results import Results
+    from detslice.project.config import CONFIG_VARIABLE, Project
+    from detslice.store.folder import Store
 
     project = Project.load_if_any(config)
-    store = Results(results or project.results)
+    store = Store(results or project.results)
     build_definitions(config, results=results)  # a mistake in the project file is clearer here than in the UI
     try:
         socket.create_server((HOST, port)).close()
@@ -49,7 +49,7 @@ def worker(
 ) -> None:
     """Take steps from the Redis in $DETSLICE_BROKER_URL, for runs whose executor is celery."""
     from dagster_detslice import cluster
-    from detslice.project.project import Project
+    from detslice.project.config import Project
 
     execution = Project.load_if_any(config).config.execution
     cluster.broker()

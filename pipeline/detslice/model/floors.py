@@ -6,13 +6,13 @@ from typing import NamedTuple
 from detslice.model.errors import InputError
 
 _NUMBER = r"-?(?:\d+(?:\.\d*)?|\.\d+)"
-_GATE = re.compile(
+_FLOOR = re.compile(
     rf"(?P<metric>recall|precision|f1|ap|ap50|ap75) ?>= ?(?P<floor>{_NUMBER})"
     rf"(?:,? (?:at |and )?(?:score (?P<score>{_NUMBER})|iou (?P<iou>{_NUMBER}))){{0,2}}"
 )
 
 
-class Gate(NamedTuple):
+class Floor(NamedTuple):
     slice: str
     metric: str
     floor: float
@@ -20,9 +20,9 @@ class Gate(NamedTuple):
     iou: float | None
 
 
-def parse_gate(text: str) -> Gate:
+def parse_floor(text: str) -> Floor:
     where, _, condition = text.rpartition(":")
-    found = _GATE.fullmatch(" ".join(condition.lower().split()))
+    found = _FLOOR.fullmatch(" ".join(condition.lower().split()))
     if not found:
         raise InputError(
             f"Cannot read the gate '{text}'. Write it like 'pedestrian, heavy occlusion: recall >= 0.4 at score 0.5'. "
@@ -33,4 +33,4 @@ def parse_gate(text: str) -> Gate:
         raise InputError(f"The floor in '{text}' must be from 0 to 1.")
     if found["metric"].startswith("ap") and (score is not None or iou is not None):
         raise InputError(f"In '{text}', AP takes no score or IoU. Use ap50 or ap75.")
-    return Gate(where, found["metric"], float(found["floor"]), score, iou)
+    return Floor(where, found["metric"], float(found["floor"]), score, iou)

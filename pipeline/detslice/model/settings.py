@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from detslice.model.errors import InputError
-from detslice.model.floors import parse_gate
+from detslice.model.floors import parse_floor
 
 # As numpy.linspace(0.5, 0.95, 10) gives them: the ninth is just under 0.9, and parity depends on it.
 COCO_IOUS = (*(0.5 + step * ((0.95 - 0.5) / 9) for step in range(9)), 0.95)
@@ -141,7 +141,7 @@ class Settings(Strict):
 
 
 def _readable(gate: str) -> str:
-    parse_gate(gate)
+    parse_floor(gate)
     return gate
 
 

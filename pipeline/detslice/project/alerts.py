@@ -6,14 +6,14 @@ import os
 import urllib.error
 import urllib.request
 
-from detslice.comparing.gates import GateResult
+from detslice.comparing.floors import FloorResult
 from detslice.report import words
 from detslice.steps.verdict import Verdict
 
 TIMEOUT_SECONDS = 10
 
 
-def bad_news(verdict: Verdict, gates: list[GateResult]) -> list[str]:
+def bad_news(verdict: Verdict, gates: list[FloorResult]) -> list[str]:
     """The lines of an alert; none if all is well."""
     lines = [words.finding(row) for row in words.findings(verdict.comparisons, "regressed")[:5]]
     head = [f"{words.headline(verdict.comparisons)} against {verdict.baseline}"] if lines else []

@@ -15,10 +15,10 @@ import pyarrow.parquet as pq
 from detslice.model.errors import InputError
 from detslice.model.paths import Location, locate, suffix
 from detslice.model.reading import Options
-from detslice.project.project import Model, Project
+from detslice.project.config import ModelEntry, Project
 from detslice.read.files import read_json
+from detslice.store.folder import Store
 from detslice.store.request import Input, Request
-from detslice.store.results import Results
 from detslice.store.scan import current, revive
 
 DATE = "{date}"
@@ -30,11 +30,11 @@ _PARSE_UP_TO = 200 << 20  # bytes of JSON that a sensor can parse within its tic
 @dataclass
 class Survey:
     pending: list[Request] = field(default_factory=list)  # oldest first, and baselines before their candidates
-    idle: list[Model] = field(default_factory=list)  # with nothing pending
+    idle: list[ModelEntry] = field(default_factory=list)  # with nothing pending
     problems: list[str] = field(default_factory=list)
 
 
-def survey(project: Project, results: Results) -> Survey:
+def survey(project: Project, results: Store) -> Survey:
     """One model's trouble is noted, and does not stop the others."""
     found, done, nights = Survey(), results.done(), current(results)
     for model in project.config.models:
@@ -63,7 +63,7 @@ def survey(project: Project, results: Results) -> Survey:
 
 
 def _pending(
-    requests: list[Request], dated: bool, done: set[str], standing: list[str], results: Results
+    requests: list[Request], dated: bool, done: set[str], standing: list[str], results: Store
 ) -> list[Request]:
     """`standing` holds the model's current evaluation of each night, oldest first."""
     pending = []
@@ -78,7 +78,7 @@ def _pending(
     return pending
 
 
-def idle_lines(found: Survey, results: Results) -> list[str]:
+def idle_lines(found: Survey, results: Store) -> list[str]:
     last = {
         (dataset, model): date for dataset, model, date in current(results).select("dataset", "model", "date").rows()
     }
@@ -89,7 +89,7 @@ def idle_lines(found: Survey, results: Results) -> list[str]:
     ]
 
 
-def _requests(project: Project, model: Model, results: Results, problems: list[str]) -> list[Request]:
+def _requests(project: Project, model: ModelEntry, results: Store, problems: list[str]) -> list[Request]:
     config, dataset, settings = project.config, project.config.datasets[model.dataset], project.settings(model)
     targets = Input.at(project.path(dataset.targets), Options.of(settings, "targets"), results)
     images, attributes = (

@@ -7,14 +7,14 @@ from collections.abc import Collection
 import polars as pl
 
 from detslice.model.paths import Location
-from detslice.store.results import Results, remove_tree
+from detslice.store.folder import Store, remove_tree
 from detslice.store.scan import current, evaluations
 
 PER_OBJECT = ("predictions", "targets")
 ABANDONED_DAYS = 7
 
 
-def prunable(results: Results, keep: int, pinned: Collection[str] = ()) -> list[Location]:
+def prunable(results: Store, keep: int, pinned: Collection[str] = ()) -> list[Location]:
     """What may go when each model keeps its last `keep` nights whole. `pinned` ids and MODEL@DATE names stay."""
     from_end = pl.int_range(pl.len()).reverse().over("dataset", "model")
     named = pl.format("{}@{}", "model", "date").is_in(list(pinned))
@@ -25,7 +25,7 @@ def prunable(results: Results, keep: int, pinned: Collection[str] = ()) -> list[
     return [path for path in files if path.exists()] + _leftovers(results)
 
 
-def _leftovers(results: Results) -> list[Location]:
+def _leftovers(results: Store) -> list[Location]:
     """Work in progress and cached labels that nothing has written to for a week. A later run redoes them."""
     horizon = time.time() - datetime.timedelta(days=ABANDONED_DAYS).total_seconds()
     parents = [folder for folder in (results.root / "_work", results.cache / "labels") if folder.is_dir()]

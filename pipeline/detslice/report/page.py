@@ -14,7 +14,7 @@ import platformdirs
 import polars as pl
 import vl_convert
 
-from detslice.comparing.gates import GateResult
+from detslice.comparing.floors import FloorResult
 from detslice.model.slice_keys import ALL, SLICE_KEY, slice_name
 from detslice.model.wording import count, printable
 from detslice.report import words
@@ -29,7 +29,7 @@ class Contents:
     comparisons: pl.DataFrame
     baseline: str | None  # its title
     not_compared: str
-    gates: list[GateResult]
+    gates: list[FloorResult]
     notes: list[str]
     galleries: list[Gallery]
     explorer: dict[str, Any]

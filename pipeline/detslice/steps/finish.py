@@ -10,8 +10,8 @@ from detslice.model.tables import FORMAT_VERSION
 from detslice.steps import tables
 from detslice.steps.verdict import PAIR_TABLES, own_verdict
 from detslice.steps.workspace import Workspace
+from detslice.store.folder import metadata, remove_tree
 from detslice.store.request import RULES_VERSION
-from detslice.store.results import metadata, remove_tree
 
 
 def is_whole(space: Workspace) -> bool:

@@ -17,8 +17,8 @@ from detslice.read import read
 from detslice.read.image_list import read_image_list
 from detslice.steps.workspace import Workspace
 from detslice.store import readings
+from detslice.store.folder import metadata
 from detslice.store.request import RULES_VERSION
-from detslice.store.results import metadata
 from detslice.store.scan import evaluations
 from detslice.store.stored import describe_catalog, load_facts
 from detslice.validate.dataset import validate

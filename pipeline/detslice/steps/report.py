@@ -7,7 +7,7 @@ from detslice.report.explorer import explorer_data
 from detslice.report.galleries import Gallery, galleries
 from detslice.report.image_files import image_folder
 from detslice.steps import finish, shards, tables
-from detslice.steps.verdict import Verdict, gate_results, own_verdict
+from detslice.steps.verdict import Verdict, floor_results, own_verdict
 from detslice.steps.workspace import Workspace
 from detslice.store.scan import history
 
@@ -31,7 +31,7 @@ def build_report(space: Workspace, verdict: Verdict) -> tuple[str, list[Gallery]
         comparisons=verdict.comparisons,
         baseline=earlier.request.title if earlier else None,
         not_compared=verdict.reason,
-        gates=gate_results(space, request.checks.gates),
+        gates=floor_results(space, request.checks.gates),
         notes=notes,
         galleries=shown,
         explorer=explorer_data(result, verdict.comparisons, nights),

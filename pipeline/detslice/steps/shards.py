@@ -16,7 +16,7 @@ from detslice.outcomes.rows import class_blocks
 from detslice.outcomes.shard import Shard
 from detslice.steps.inputs import prediction_batches, validate_inputs
 from detslice.steps.workspace import Workspace
-from detslice.store.results import scan_files
+from detslice.store.folder import scan_files
 
 SHARD_BOXES = 1_500_000  # about 1 GB while it is matched. A step has a fixed cost, so shards are large.
 MERGE_ROWS = 1_000_000

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from detslice.comparing.gates import GateResult, check_gate
+from detslice.comparing.floors import FloorResult, check_floor
 from detslice.comparing.verdicts import Comparison
 from detslice.model import progress
 from detslice.model.errors import InputError
@@ -16,7 +16,7 @@ from detslice.model.settings import Checks
 from detslice.model.tables import TABLES
 from detslice.steps import shards, tables
 from detslice.steps.workspace import Workspace
-from detslice.store.results import metadata, scan_files
+from detslice.store.folder import metadata, scan_files
 from detslice.store.scan import current, find
 from detslice.store.stored import open_result
 
@@ -86,16 +86,16 @@ def latest_verdict(space: Workspace) -> Verdict:
     return _load(space, max(others, key=lambda path: path.stat().st_mtime).stem)
 
 
-def gate_results(space: Workspace, gates: list[str]) -> list[GateResult]:
+def floor_results(space: Workspace, gates: list[str]) -> list[FloorResult]:
     """A gate that names no slice fails: a floor that can never trip is worse than none."""
     results = []
     for gate in gates:
         for table in ("slices", "slice_ap"):
             tables.build(space, table)
         try:
-            results.append(check_gate(space.result, gate))
+            results.append(check_floor(space.result, gate))
         except InputError as error:
-            results.append(GateResult(gate, None, 0, passed=False, problem=str(error)))
+            results.append(FloorResult(gate, None, 0, passed=False, problem=str(error)))
     return results
 
 

@@ -9,13 +9,13 @@ from detslice.model.catalog import Catalog
 from detslice.model.paths import Location
 from detslice.model.tables import TABLES
 from detslice.result import Result
+from detslice.store.folder import Store
 from detslice.store.request import Request
-from detslice.store.results import Results
 from detslice.store.stored import load_catalog, open_result
 
 
 class Workspace:
-    def __init__(self, results: Results, evaluation: str) -> None:
+    def __init__(self, results: Store, evaluation: str) -> None:
         self.results, self.id = results, evaluation
         self.request = Request.load(results, evaluation)
         self.work = results.work(evaluation)

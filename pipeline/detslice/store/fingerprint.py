@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 
 from detslice.model.errors import InputError
 from detslice.model.paths import Location
-from detslice.store.results import Results
+from detslice.store.folder import Store
 
 # A file can change again within one tick of the file system's clock, and look untouched.
 TRUST_AFTER_SECONDS = 2
@@ -21,7 +21,7 @@ class Fingerprint(NamedTuple):
     modified: float  # the last change to any of the files, in seconds since 1970
 
 
-def fingerprint(files: list[Location], results: Results) -> Fingerprint:
+def fingerprint(files: list[Location], results: Store) -> Fingerprint:
     """Of the content, and for several files also of their names, which are image ids. Moving them changes nothing."""
     try:
         stamps = [_stamp(path) for path in files]

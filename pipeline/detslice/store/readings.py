@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from detslice.model.paths import Location
 from detslice.model.reading import Reading
-from detslice.store.results import Results
+from detslice.store.folder import Store
 
 _TABLES = ("images", "classes")
 _DESCRIPTION = "reading.json"  # written last
@@ -19,7 +19,7 @@ def is_saved(folder: Location) -> bool:
     return (folder / _DESCRIPTION).exists()
 
 
-def write_arrow(results: Results, path: Location, tables: Iterable[pa.Table], evaluation: str) -> None:
+def write_arrow(results: Store, path: Location, tables: Iterable[pa.Table], evaluation: str) -> None:
     tables = iter(tables)
     first = next(tables)
     with results.writing(path, evaluation) as partial, pa.ipc.new_stream(str(partial), first.schema) as writer:
@@ -38,7 +38,7 @@ def read_arrow(path: Location) -> Iterator[pa.Table]:
             yield reader.schema.empty_table()
 
 
-def save_rows(reading: Reading, results: Results, folder: Location, evaluation: str) -> str:
+def save_rows(reading: Reading, results: Store, folder: Location, evaluation: str) -> str:
     """Returns the description, which `commit` writes once the input is known not to have changed meanwhile."""
     rows = 0
 
@@ -56,7 +56,7 @@ def save_rows(reading: Reading, results: Results, folder: Location, evaluation: 
     return json.dumps({"fields": plain, "tables": tables, "rows": rows})
 
 
-def commit(description: str, results: Results, folder: Location, evaluation: str) -> None:
+def commit(description: str, results: Store, folder: Location, evaluation: str) -> None:
     results.write_text(folder / _DESCRIPTION, description, evaluation)
 
 

@@ -16,7 +16,7 @@ from detslice.model.settings import Checks, Name, Settings, Strict
 from detslice.read import input_files
 from detslice.read.image_list import image_list_files
 from detslice.store.fingerprint import fingerprint
-from detslice.store.results import Results
+from detslice.store.folder import Store
 
 # Raise this when the same inputs would give other figures, so that they make new evaluations.
 RULES_VERSION = 1
@@ -28,7 +28,7 @@ class Input(Strict):
     modified: float
 
     @classmethod
-    def at(cls, path: str | Location, options: Options | None, results: Results) -> Self:
+    def at(cls, path: str | Location, options: Options | None, results: Store) -> Self:
         """`options` is None for an image list."""
         place = locate(path)
         place = place.absolute() if isinstance(place, Path) else place
@@ -38,7 +38,7 @@ class Input(Strict):
         digest, modified = fingerprint(files, results)
         return cls(path=str(place), fingerprint=digest, modified=modified)
 
-    def require_unchanged(self, options: Options | None, results: Results) -> None:
+    def require_unchanged(self, options: Options | None, results: Store) -> None:
         if self.at(self.path, options, results).fingerprint != self.fingerprint:
             raise InputError(
                 f"{self.path} has changed since this evaluation was requested. Evaluate it again: "
@@ -83,11 +83,11 @@ class Request(Strict):
     def title(self) -> str:
         return f"{self.model} on {self.dataset}, {self.date}"
 
-    def save(self, results: Results) -> None:
+    def save(self, results: Store) -> None:
         results.write_text(results.request(self.id), self.model_dump_json(indent=2, exclude_defaults=True))
 
     @classmethod
-    def load(cls, results: Results, evaluation: str) -> Self:
+    def load(cls, results: Store, evaluation: str) -> Self:
         path = results.request(evaluation)
         if not path.exists():
             raise InputError(f"{results.root} holds no request for the evaluation '{evaluation}'.")

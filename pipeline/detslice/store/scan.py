@@ -8,12 +8,12 @@ import polars as pl
 from detslice.model.errors import InputError
 from detslice.model.tables import FORMAT_VERSION, TABLES
 from detslice.model.wording import some
-from detslice.store.results import Results, scan_files
+from detslice.store.folder import Store, scan_files
 
 HISTORY_NIGHTS = 60  # in charts
 
 
-def evaluations(results: Results) -> pl.DataFrame:
+def evaluations(results: Store) -> pl.DataFrame:
     """Every complete evaluation, oldest first."""
     files = results.files("evaluations")
     if not files:
@@ -26,12 +26,12 @@ def evaluations(results: Results) -> pl.DataFrame:
     return rows.sort("date", pl.coalesce(revived, "requested_at"), "evaluation")
 
 
-def revive(results: Results, evaluation: str) -> None:
+def revive(results: Store, evaluation: str) -> None:
     """Inputs or settings went back to what they were, so their evaluation is the newest again."""
     results.write_text(results.revival(evaluation), datetime.datetime.now(datetime.UTC).isoformat())
 
 
-def current(results: Results) -> pl.DataFrame:
+def current(results: Store) -> pl.DataFrame:
     """The newest complete evaluation for each dataset, model and date, oldest date first."""
     return evaluations(results).unique(["dataset", "model", "date"], keep="last", maintain_order=True)
 
@@ -40,7 +40,7 @@ def scan(results: str | os.PathLike[str], table: str) -> pl.LazyFrame:
     """One table's rows for the complete evaluations, the newest for each dataset, model and date."""
     if table not in TABLES:
         raise InputError(f"There is no table '{table}'. The tables are {', '.join(TABLES)}.")
-    store = Results(results)
+    store = Store(results)
     if not store.root.is_dir():
         raise InputError(f"{store.root} does not exist.")
     wanted = set(current(store)["evaluation"])
@@ -49,7 +49,7 @@ def scan(results: str | os.PathLike[str], table: str) -> pl.LazyFrame:
     return scan_files(files) if files else TABLES[table].stored_schema.to_frame().lazy()
 
 
-def find(results: Results, name: str | None, dataset: str | None = None) -> str:
+def find(results: Store, name: str | None, dataset: str | None = None) -> str:
     """The id for an evaluation id, a model's name (its latest), MODEL@DATE, or nothing (the latest of all)."""
     every = evaluations(results)
     if name in every["evaluation"]:
@@ -71,7 +71,7 @@ def find(results: Results, name: str | None, dataset: str | None = None) -> str:
 
 
 def history(
-    results: Results, table: str, dataset: str, model: str, until: datetime.date, evaluation: str
+    results: Store, table: str, dataset: str, model: str, until: datetime.date, evaluation: str
 ) -> pl.LazyFrame:
     """A model's rows for the nights before `until`, and those of `evaluation`, which may not be complete yet."""
     earlier = current(results).filter(pl.col("date") < until, dataset=dataset, model=model)["evaluation"]

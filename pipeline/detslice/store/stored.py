@@ -11,7 +11,7 @@ from detslice.model.tables import KEYS
 from detslice.ops.tensors import pick_device
 from detslice.outcomes import public
 from detslice.result import Result
-from detslice.store.results import Results, metadata
+from detslice.store.folder import Store, metadata
 from detslice.store.scan import find
 
 
@@ -27,13 +27,13 @@ def load_facts(described: str) -> tuple[list[str], Facts]:
     return saved["classes"], Facts.model_validate(saved["facts"])
 
 
-def load_catalog(results: Results, evaluation: str) -> Catalog:
+def load_catalog(results: Store, evaluation: str) -> Catalog:
     classes, facts = load_facts(metadata(results.file("images", evaluation))[1])
     images = results.scan("images", evaluation).drop(*KEYS).collect()
     return public.catalog_from(images, classes, facts)
 
 
-def open_result(results: Results, evaluation: str, device: str = "cpu") -> Result:
+def open_result(results: Store, evaluation: str, device: str = "cpu") -> Result:
     def objects(table: str) -> pl.LazyFrame:
         if not results.file(table, evaluation).exists():
             raise InputError(
@@ -53,5 +53,5 @@ def open_result(results: Results, evaluation: str, device: str = "cpu") -> Resul
 
 def load(results: str | os.PathLike[str], name: str | None = None, *, dataset: str | None = None) -> Result:
     """A stored evaluation, by its id, by a model's name (its latest), or as MODEL@DATE. Default: the latest."""
-    store = Results(results)
+    store = Store(results)
     return open_result(store, find(store, name, dataset))

@@ -11,7 +11,7 @@ from detslice.model.errors import InputError
 from detslice.model.reading import IMAGES, Reading
 from detslice.model.wording import count, some
 from detslice.read.pictures import IMAGE_SUFFIXES
-from detslice.validate.keys import LEFT_OUT, as_number, index_in, natural_order
+from detslice.validate.keys import LEFT_OUT, index_in, natural_order, plain_number
 
 _ENDING = rf"(?i)\.({'|'.join(ending[1:] for ending in IMAGE_SUFFIXES)})$"
 Spelling = Callable[[pl.Series], pl.Series]
@@ -25,13 +25,13 @@ def _last_parts(paths: pl.Series, count: int) -> pl.Series:
 
 # Each step loosens the spelling that the one before it left.
 _SPELLINGS: dict[str, list[Spelling]] = {
-    "id": [lambda keys: keys, as_number],
-    "frame": [lambda keys: as_number(keys.str.extract(r"(\d+)$"))],
+    "id": [lambda keys: keys, plain_number],
+    "frame": [lambda keys: plain_number(keys.str.extract(r"(\d+)$"))],
     "name": [
         lambda keys: keys.str.replace_all("\\", "/", literal=True).str.normalize("NFC"),
         lambda paths: paths.str.replace(_ENDING, ""),
         *(partial(_last_parts, count=count) for count in (3, 2, 1)),
-        lambda stems: as_number(stems).str.to_lowercase(),
+        lambda stems: plain_number(stems).str.to_lowercase(),
     ],
 }
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 LEFT_OUT, UNKNOWN = -2, -3
 
 
-def as_number(key: pl.Series) -> pl.Series:
+def plain_number(key: pl.Series) -> pl.Series:
     """'0007' and '7.0' as '7'. Other text stays."""
     return key.str.replace(r"^0*(\d+)(?:\.0*)?$", "${1}")
 

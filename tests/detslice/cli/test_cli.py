@@ -9,13 +9,13 @@ import pytest
 
 import detslice
 from dagster_detslice.instance import open_instance
-from detslice.store.results import Results
+from detslice.store.folder import Store
 from tests.support.projects import CONFIG, NIGHTS, assert_tables_equal_the_engines, land, make_project, stored, webhook
 from tests.support.scenes import A, B, found, labels, random_scene, save, target
 
 
 def runs_in(folder):
-    with open_instance(Results(folder / "results")) as instance:
+    with open_instance(Store(folder / "results")) as instance:
         return [(run, instance.all_logs(run.run_id)) for run in instance.get_runs()]
 
 

@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 
 import detslice
 from benchmarks.workloads import COCO, World
-from detslice.comparing.gates import check_gate
+from detslice.comparing.floors import check_floor
 from detslice.comparing.swaps import SwapTest
 from detslice.model.slice_keys import slice_name
 from detslice.outcomes import rows
@@ -181,14 +181,14 @@ def test_the_critical_value_against_every_possible_swap():
 )
 def test_gates(gate, value, passed):
     targets = [target(A, occlusion=2), target(B, occlusion=2), target(X, occlusion=0)]
-    result = check_gate(run(targets, [found(A), found(B, 0.34)], [{"id": 1, "weather": "rain"}]), gate)
+    result = check_floor(run(targets, [found(A), found(B, 0.34)], [{"id": 1, "weather": "rain"}]), gate)
     assert (result.value, result.passed) == (pytest.approx(value), passed)
 
 
 @pytest.mark.parametrize("gate", ["dog: recall >= 0.4", "recall > 0.4", "recall >= 40", "small, large: f1 >= 0.1"])
 def test_unreadable_gates_are_errors(gate):
     with pytest.raises(detslice.InputError):
-        check_gate(run([target(A)], []), gate)
+        check_floor(run([target(A)], []), gate)
 
 
 def test_swapping_the_models_on_some_images_only_flips_those_signs(monkeypatch):

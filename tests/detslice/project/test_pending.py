@@ -5,11 +5,11 @@ import pytest
 
 import detslice
 from detslice.project import alerts
+from detslice.project.config import Project
 from detslice.project.pending import is_ready, survey
-from detslice.project.project import Project
 from detslice.steps import finish
 from detslice.steps.workspace import Workspace
-from detslice.store.results import Results
+from detslice.store.folder import Store
 from tests.support import kitti
 from tests.support.projects import CONFIG, free_port, webhook
 from tests.support.scenes import A, labels, save, target
@@ -22,11 +22,11 @@ def look(folder, config=CONFIG, files=()):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text("[]")
     project = Project.load(folder / "detslice.toml")
-    return survey(project, Results(project.results))
+    return survey(project, Store(project.results))
 
 
 def complete(folder, request, report=True):
-    results = Results(folder / "results")
+    results = Store(folder / "results")
     request.save(results)
     finish.complete(Workspace(results, request.id))
     if report:

@@ -16,7 +16,7 @@ from detslice.project.prune import prunable, remove
 from detslice.read import arrow_files
 from detslice.steps import finish, inputs, shards, tables
 from detslice.steps.workspace import Workspace
-from detslice.store.results import Results
+from detslice.store.folder import Store
 from tests.support import kitti
 from tests.support.projects import assert_tables_equal_the_engines, evaluated, request_for, stored
 from tests.support.scenes import A, B, found, labels, random_scene, save, target
@@ -172,11 +172,11 @@ def test_pruning_keeps_the_history_and_what_it_removes_can_be_rebuilt(tmp_path):
 
 def test_a_partition_key_cannot_leave_the_results_folder(tmp_path):
     with pytest.raises(detslice.InputError, match="not an evaluation id"):
-        Workspace(Results(tmp_path), "../../x-0123456789ab")
+        Workspace(Store(tmp_path), "../../x-0123456789ab")
 
 
 @pytest.mark.parametrize("path", ["s3://key:s3c/r3t@bucket/x", "s3://s3c@bucket/x", "https://host/x?token=s3c"])
 def test_a_path_that_could_hold_a_secret_is_refused_without_showing_it(path):
     with pytest.raises(detslice.InputError, match=r"^A path is local") as refusal:
-        Results(path)
+        Store(path)
     assert "s3c" not in str(refusal.value)

@@ -21,7 +21,7 @@ def files(source: Source, options: Options) -> list[Location]:
     return _layout(source, options).files()
 
 
-def _layout(source: Source, options: Options) -> yolo_layout.Dataset:
+def _layout(source: Source, options: Options) -> yolo_layout.YoloDataset:
     return yolo_layout.find(source, options) or yolo_layout.around(source, options)
 
 

@@ -24,7 +24,7 @@ _NAME_FILES = ("data.yaml", "dataset.yaml", "classes.txt", "obj.names", "classes
 
 
 @dataclass
-class Dataset:
+class YoloDataset:
     labels: list[Location]
     listed: list[Location] = field(default_factory=list)  # the images, whether or not their files are here
     sizes: list[str] = field(default_factory=list)  # "width height" for each of them, from a .shapes file
@@ -69,7 +69,7 @@ def looks_like_labels(source: Source) -> bool:
     return not source.suffix and source.mostly(fits)
 
 
-def find(source: Source, options: Options) -> Dataset | None:
+def find(source: Source, options: Options) -> YoloDataset | None:
     path = source.path
     if source.suffix in YAML:
         return _from_yaml(path, options)
@@ -89,9 +89,9 @@ def find(source: Source, options: Options) -> Dataset | None:
     return next((around(folder, options) for folder in found if looks_like_labels(folder)), None)
 
 
-def around(source: Source, options: Options) -> Dataset:
+def around(source: Source, options: Options) -> YoloDataset:
     """From a folder of label files."""
-    folder, dataset = source.path.absolute(), Dataset([path.absolute() for path in source.text_files])
+    folder, dataset = source.path.absolute(), YoloDataset([path.absolute() for path in source.text_files])
     source.require_flat()
     # Predictions often lie inside some other project's folders, whose names are not theirs.
     above = [folder, *folder.parents][: 4 if options.side == "targets" else 2]
@@ -105,14 +105,14 @@ def around(source: Source, options: Options) -> Dataset:
     dataset.listed = next(filter(None, (files_in(place, *IMAGE_SUFFIXES) for place in pictures)), [])
     lists = (place / name for place in above[1:3] for name in (f"{folder.name}.txt", "train.txt"))
     if not dataset.listed and (listing := next((path for path in lists if path.is_file()), None)):
-        before = Dataset([])
+        before = YoloDataset([])
         _add_list(before, listing)
         if {stem(path) for path in dataset.labels} <= {stem(path) for path in before.listed}:  # else another split's
             _add_list(dataset, listing)
     return dataset
 
 
-def _add_list(dataset: Dataset, listing: Location) -> None:
+def _add_list(dataset: YoloDataset, listing: Location) -> None:
     entries, shapes = read_names(listing), listing.with_suffix(".shapes")
     dataset.listed += [_tidy(listing.parent / entry.replace("\\", "/")) for entry in entries]
     dataset.described_by.append(listing)
@@ -123,13 +123,13 @@ def _add_list(dataset: Dataset, listing: Location) -> None:
             raise InputError(f"{shapes} and {listing} differ in length.")
 
 
-def _from_yaml(path: Location, options: Options) -> Dataset:
+def _from_yaml(path: Location, options: Options) -> YoloDataset:
     described = _load_yaml(path)
     wanted = SPLITS if options.split in (None, *SPLITS) else [str(options.split)]
     entries = next((described[key] for key in wanted if described.get(key)), None)
     if entries is None:
         raise InputError(f"{path} has no split '{wanted[0]}'. Its keys are {some(described, 10)}. Choose with --split.")
-    dataset = Dataset([], names=_names(described, path), described_by=[path], keypoints="kpt_shape" in described)
+    dataset = YoloDataset([], names=_names(described, path), described_by=[path], keypoints="kpt_shape" in described)
     home, whole = path.absolute().parent, True
     roots = [home / _scalar(described.get("path") or ".", path), home]
     for entry in (_scalar(entry, path) for entry in (entries if isinstance(entries, list) else [entries])):

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import polars as pl
 
 from detslice.model.errors import InputError
-from detslice.model.floors import Gate, parse_gate
+from detslice.model.floors import Floor, parse_floor
 from detslice.model.slice_keys import select_slice
 from detslice.model.wording import some
 from detslice.result import Result
 from detslice.slices.counts import slices_table
 
 
-class GateResult(NamedTuple):
+class FloorResult(NamedTuple):
     gate: str
     value: float | None  # None, and so not passed, if the figure is undefined
     targets: int
@@ -26,16 +26,16 @@ class GateResult(NamedTuple):
         return f"'{self.gate}' {'holds' if self.passed else 'fails'}: it is {seen}, on {self.targets:,} targets"
 
 
-def check_gate(result: Result, text: str) -> GateResult:
+def check_floor(result: Result, text: str) -> FloorResult:
     """Raises `InputError` if the gate cannot be read, or names something that the evaluation does not have."""
-    gate = parse_gate(text)
+    gate = parse_floor(text)
     key = select_slice(gate.slice, result.catalog.classes, result.catalog.sizes, result.slice_ap)
     row = _table(result, gate).filter(**key).collect()
     value = row[gate.metric].item() if len(row) else None
-    return GateResult(text, value, row["targets"].item() if len(row) else 0, value is not None and value >= gate.floor)
+    return FloorResult(text, value, row["targets"].item() if len(row) else 0, value is not None and value >= gate.floor)
 
 
-def _table(result: Result, gate: Gate) -> pl.LazyFrame:
+def _table(result: Result, gate: Floor) -> pl.LazyFrame:
     if gate.metric.startswith("ap"):
         return result.scan("slice_ap")
     settings = result.catalog.settings

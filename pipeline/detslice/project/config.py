@@ -42,14 +42,14 @@ class Execution(Strict):
     redelivery_seconds: Annotated[int, Field(ge=1)] = 600
 
 
-class Dataset(Settings):
+class DatasetEntry(Settings):
     targets: str
     images: str | None = None
     image_attributes: str | None = None
     image_folder: str | None = None
 
 
-class Model(Settings):
+class ModelEntry(Settings):
     """Its settings override its dataset's."""
 
     name: Name
@@ -70,8 +70,8 @@ class Config(Strict):
     results: str = "results"
     nightly: Nightly = Nightly()
     execution: Execution = Execution()
-    datasets: dict[Name, Dataset] = {}
-    models: list[Model] = []
+    datasets: dict[Name, DatasetEntry] = {}
+    models: list[ModelEntry] = []
 
     @model_validator(mode="after")
     def _references(self) -> Self:
@@ -119,7 +119,7 @@ class Project:
     def results(self) -> Location:
         return self.path(self.config.results)
 
-    def settings(self, model: Model) -> Settings:
+    def settings(self, model: ModelEntry) -> Settings:
         dataset, own = (
             entry.model_dump(exclude_unset=True, include=set(Settings.model_fields))
             for entry in (self.config.datasets[model.dataset], model)

@@ -20,7 +20,7 @@ VERSION_KEY, EXTRA_KEY = "detslice.format_version", "detslice.extra"
 _ID = re.compile(r"[\w.-]{1,200}-[0-9a-f]{12}", re.ASCII)
 
 
-class Results:
+class Store:
     """Each table is a folder with one file per evaluation. Folders that start with `_` are not tables."""
 
     def __init__(self, root: str | os.PathLike[str] | Location) -> None:
