@@ -3,6 +3,7 @@
 import datetime
 import json
 import os
+from pathlib import Path
 
 import dagster as dg
 import numpy as np
@@ -12,13 +13,16 @@ import detslice
 from benchmarks.harness import main, race
 from benchmarks.workloads import COCO, World, with_bbox
 from dagster_detslice.build import build_definitions
-from dagster_detslice.instance import open_instance
+from dagster_detslice.execution.instance import open_instance
 from detslice.project.config import Project
+from detslice.project.night import Night
 from detslice.project.pending import survey
-from detslice.steps import finish
-from detslice.steps.report import publish_report
-from detslice.steps.workspace import Workspace
+from detslice.project.state import NightState
+from detslice.project.submit import submit
 from detslice.store.folder import Store
+from detslice.store.history import History
+from detslice.store.receipts import Receipt, write_receipt
+from detslice.store.requests import save_request
 
 BOX = "<object><name>car</name><bndbox><xmin>{0}</xmin><ymin>9</ymin><xmax>900</xmax><ymax>90</ymax></bndbox></object>"
 FORMATS = {
@@ -56,6 +60,26 @@ def label_files(folder):
         )
 
 
+def copy_night(store, original, others):
+    """Whole nights, without the work. The tables that the trends read get their own keys; the other files are links."""
+    files = [path for path in store.root.rglob("*") if path.is_file() and original in str(path)]
+    rows = {table: pl.read_parquet(store.file(table, original)) for table in ("evaluations", "slices", "slice_ap")}
+    for night in others:
+        for path in files:
+            copy = Path(str(path).replace(original, night.id))
+            copy.parent.mkdir(exist_ok=True)
+            os.link(path, copy)
+        save_request(store, night.request, night.id)
+        for table, frame in rows.items():
+            keyed = frame.with_columns(date=night.request.date, evaluation=pl.lit(night.id))
+            store.write_table(store.file(table, night.id), [keyed])
+    history = History(store)
+    for night in others:
+        state = NightState(store, night.id, night.request, history)
+        for stage in ("verdict", "report"):
+            write_receipt(store, night.id, stage, Receipt(decided_by=state.decided_by(stage)))
+
+
 def nights(folder):
     """One night is evaluated. The other 364 are its tables under their own ids."""
     world, first = World(COCO), datetime.date(2026, 1, 1)
@@ -66,15 +90,9 @@ def nights(folder):
     for day in range(1, 365):
         os.link(night, night.with_stem(str(first + datetime.timedelta(day))))
     results = Store(folder / "results")
-    requests = survey(Project.load(folder / "detslice.toml"), results).pending
-    requests[0].save(results)
-    finish.complete(space := Workspace(results, requests[0].id))
-    publish_report(space)
-    for table in ("evaluations", "slices", "slice_ap"):
-        rows = pl.read_parquet(results.file(table, requests[0].id))
-        for request in requests[1:]:
-            copy = rows.with_columns(date=request.date, evaluation=pl.lit(request.id))
-            results.write_table(results.file(table, request.id), [copy], None)
+    first_night, *others = survey(Project.load(folder / "detslice.toml"), results).pending
+    Night(submit(results, first_night.request)).make("report")
+    copy_night(results, first_night.id, others)
 
     definitions = build_definitions(folder / "detslice.toml")
     with open_instance(results) as instance:
@@ -91,7 +109,7 @@ def nights(folder):
             ),
             rounds=3,
         )
-    assert ("No new predictions" in tick.skip_message, len(ap), len(recall)) == (True, 365, 365)
+    assert ("No new predictions" in tick.skip_message, tick.run_requests, len(ap), len(recall)) == (True, [], 365, 365)
     for what, seconds in zip(
         ("a schedule tick", "one slice's AP trend", "one slice's recall trend"), times, strict=True
     ):

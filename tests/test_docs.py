@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from detslice.model.settings import Checks
 from detslice.project import config
 from detslice.protocols import PROTOCOLS
 from detslice.read import FORMATS
@@ -29,7 +28,7 @@ def test_the_opening_example(capsys):
 def test_the_cookbooks_queries_find_the_samples_regression(sample, tmp_path, monkeypatch):
     for day, night in enumerate(NIGHTS[1:], 1):
         paths = sample / "labels.json", sample / "predictions" / f"{night}.json"
-        evaluated(tmp_path, paths, day, "simulated", checks=Checks(baseline="previous"))
+        evaluated(tmp_path, paths, day, "simulated", baseline="previous")
     monkeypatch.chdir(tmp_path)
     (setup, *queries), names = blocks("cookbook.md"), {}
     exec(setup, names)

@@ -26,15 +26,15 @@ from tests.support.projects import (
 STALLING = """
 import os, pathlib, time
 from detslice.cli import start
-from detslice.outcomes import public
-def stall(shard, carry_on=public.targets_table):
+from detslice.match.shard import Shard
+def stall(*arguments, carry_on=Shard.__init__):
     try:
         with open("stalled", "x") as note:
             note.write(str(os.getpgid(0)))
     except FileExistsError:
-        return carry_on(shard)
+        return carry_on(*arguments)
     time.sleep(600)
-public.targets_table = stall
+Shard.__init__ = stall
 start()
 """
 

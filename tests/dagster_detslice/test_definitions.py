@@ -5,10 +5,11 @@ import dagster as dg
 import pytest
 
 import detslice
-from dagster_detslice import runs
-from dagster_detslice.assets import ALL_ASSETS
 from dagster_detslice.build import build_definitions
-from dagster_detslice.instance import open_instance
+from dagster_detslice.defs.assets import build_assets
+from dagster_detslice.defs.keys import Naming
+from dagster_detslice.execution import guard, runs
+from dagster_detslice.execution.instance import open_instance
 from detslice.model.tables import TABLES
 from detslice.store.folder import Store
 from tests.support.projects import NIGHTS, assert_tables_equal_the_engines, land, make_project, stored
@@ -51,7 +52,7 @@ def dates(tick):
 
 
 def test_every_table_is_an_asset_with_a_description_and_a_schema():
-    specs = {spec.key.to_user_string(): spec for assets in ALL_ASSETS for spec in assets.specs}
+    specs = {spec.key.to_user_string(): spec for assets in build_assets(Naming()) for spec in assets.specs}
     for name, table in TABLES.items():
         assert [
             column.name for column in specs[name].metadata["dagster/column_schema"].columns
@@ -90,9 +91,10 @@ def test_the_sensor_waits_for_the_end_of_a_file_and_asks_once(project, sample):
 def test_a_running_evaluation_is_not_asked_for_again_but_a_killed_one_is(project, sample):
     land(project.folder, sample, NIGHTS[0])
     evaluation = project.schedule().run_requests[0].partition_key
-    tags = {runs.PARTITION_TAG: evaluation, runs.LOCKED_TAG: runs.lock_owner(project.results)}
+    tags = {runs.PARTITION_TAG: evaluation}
     run = project.instance.add_run(dg.DagsterRun("evaluation", tags=tags, status=dg.DagsterRunStatus.STARTED))
-    with runs.lock(project.results, evaluation):
+    project.instance.add_run_tags(run.run_id, {guard.RUN_LOCK_TAG: guard.run_lock_mark(project.results, run.run_id)})
+    with guard.lock(project.results, evaluation):
         assert dates(project.schedule()) == []
     assert dates(project.schedule()) == NIGHTS[:1]
     assert project.instance.get_run_by_id(run.run_id).is_failure
@@ -119,7 +121,7 @@ def test_materialize_rebuilds_what_is_missing_but_only_from_the_same_inputs(proj
         detslice.evaluate(sample / "labels.json", path),
     )
     result = project.materialize(evaluation, "by_occlusion")  # alone, with nothing before it
-    shown = result.asset_materializations_for_node("views")[0].metadata
+    shown = result.asset_materializations_for_node("views")[-1].metadata
     assert [record.data["recall"] for record in shown["table"].records] == expected.by_occlusion["recall"].round(
         3
     ).to_list()
@@ -127,12 +129,12 @@ def test_materialize_rebuilds_what_is_missing_but_only_from_the_same_inputs(proj
 
     assert project.materialize(evaluation).success
     row = stored(project.results.root, "evaluations")
-    for table in ("slices", "predictions"):
-        shutil.rmtree(project.results.root / table)
+    for folder in ("slices", "predictions", "_stages"):
+        shutil.rmtree(project.results.root / folder)
     shutil.copy(sample / "predictions" / f"{NIGHTS[1]}.json", path)
     failure = project.materialize(evaluation, "slices").get_step_failure_events()[0]
     assert "has changed" in failure.step_failure_data.user_failure_data.description
     land(project.folder, sample, NIGHTS[0])
-    assert project.materialize(evaluation, "slices").success
+    assert project.materialize(evaluation, "slices", "predictions").success
     assert_tables_equal_the_engines(project.results.root, evaluation, expected)
     assert stored(project.results.root, "evaluations").equals(row)

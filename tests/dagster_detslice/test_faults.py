@@ -1,4 +1,4 @@
-"""Real processes, killed and raced. The steps' own faults are in tests/detslice/store."""
+"""Real processes, killed and raced. The steps' own faults are in tests/detslice/project."""
 
 import errno
 import os
@@ -10,7 +10,7 @@ import dagster as dg
 import polars as pl
 
 import detslice
-from dagster_detslice.instance import open_instance
+from dagster_detslice.execution.instance import open_instance
 from detslice.store.folder import Store
 from tests.support.projects import DETSLICE, assert_tables_equal_the_engines, stored
 from tests.support.scenes import random_scene, save
@@ -48,7 +48,7 @@ def assert_undisturbed(folder, paths):
 
 def test_kills_at_several_points_leave_only_whole_tables_and_resume(cli, tmp_path):
     paths, logs = scene_in(tmp_path), ""
-    for point in ("valid/done.json", "-12.parquet", "results/slices/", "results/evaluations/"):
+    for point in ("_stages/valid_rows/", "matches/6-12.json", "results/slices/", "results/evaluations/"):
         logs += killed_before(point, tmp_path, *paths, "--shards", "3")
         assert detslice.scan(tmp_path / "results", "summary").collect().is_empty()
         assert all(pl.read_parquet(path).width for path in tmp_path.glob("results/[a-z]*/*"))
@@ -62,7 +62,7 @@ def test_kills_at_several_points_leave_only_whole_tables_and_resume(cli, tmp_pat
 
 def test_re_executing_an_interrupted_run_matches_the_shards_that_never_started(tmp_path):
     paths = scene_in(tmp_path)
-    killed_before("shards/predictions-0-", tmp_path, *paths, "--shards", "4")
+    killed_before("matches/0-", tmp_path, *paths, "--shards", "4")
     where = {"results": str(tmp_path / "results"), "execution": "{}"}
     job = dg.build_reconstructable_job("dagster_detslice.build", "job_for", reconstructable_kwargs=where)
     with open_instance(Store(tmp_path / "results")) as instance:

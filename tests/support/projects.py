@@ -17,13 +17,16 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 import detslice
-from detslice.model.reading import Options
+from detslice.model.request import Request
 from detslice.model.settings import Settings
-from detslice.steps import finish
-from detslice.steps.tables import EVERY_TABLE
-from detslice.steps.workspace import Workspace
+from detslice.model.tables import KEYS
+from detslice.model.verdict import Criteria
+from detslice.project.inputs import input_at
+from detslice.project.night import Night
+from detslice.project.submit import submit
+from detslice.query.evaluation import OWN_TABLES
+from detslice.stages import RULES_VERSION
 from detslice.store.folder import Store
-from detslice.store.request import Input, Request
 
 DETSLICE = [sys.executable, "-m", "detslice"]
 NIGHTS = ["2026-06-01", "2026-06-02", "2026-06-03"]
@@ -55,32 +58,44 @@ def land(folder, sample, night):
     return shutil.copy(sample / "predictions" / f"{night}.json", folder / "predictions")
 
 
-def request_for(folder, paths, day=1, model="m", settings=None, **more):
-    results = Store(folder / "results")
-    sides = {s: Input.at(p, Options(s), results) for s, p in zip(("targets", "predictions"), paths, strict=True)}
+def request_for(folder, paths, day=1, model="m", settings=None, baseline=None, floors=(), **more):
+    """A night that has been asked for in `folder`/results, and of which nothing is made yet."""
+    store, settings = Store(folder / "results"), Settings.parse(settings or {})
+    sides = {
+        role: input_at(path, role, settings, store)
+        for role, path in zip(("targets", "predictions"), paths, strict=True)
+    }
     request = Request(
         dataset="d",
         model=model,
         date=datetime.date(2026, 1, day),
-        settings=Settings.parse(settings or {}),
+        settings=settings,
+        rules_version=RULES_VERSION,
+        criteria=Criteria(baseline=baseline, floors=list(floors)),
         **sides,
         **more,
     )
-    request.save(results)
-    return Workspace(results, request.id)
+    return Night(submit(store, request))
 
 
 def evaluated(*arguments, **options):
-    space = request_for(*arguments, **options)
-    finish.complete(space)
-    return space
+    """The same, with every table."""
+    night = request_for(*arguments, **options)
+    night.make("evaluations")
+    return night
+
+
+def reported(*arguments, **options):
+    """The same, with its report too."""
+    night = evaluated(*arguments, **options)
+    night.make("report")
+    night.clear_work()
+    return night
 
 
 def assert_tables_equal_the_engines(results, evaluation, expected):
-    for table in EVERY_TABLE:
-        stored = (
-            detslice.scan(results, table).filter(evaluation=evaluation).drop("dataset", "model", "date", "evaluation")
-        )
+    for table in OWN_TABLES:
+        stored = detslice.scan(results, table).filter(evaluation=evaluation).drop(*KEYS)
         assert_frame_equal(stored.collect(), expected.table(table), check_exact=True)
 
 

@@ -6,8 +6,7 @@ import typer
 
 from detslice.cli import options as o
 from detslice.cli.options import VERDICT, option
-from detslice.cli.terminal import heading, say, say_json, showing_progress, table
-from detslice.model.errors import InputError
+from detslice.cli.terminal import say_json, showing_progress
 
 _WHICH = "A model's name (its latest), MODEL@DATE, or an evaluation id."
 
@@ -27,35 +26,22 @@ def compare(
     """Test a candidate against a baseline on every slice. Exits with 3 on a regression."""
     with showing_progress():
         from detslice.cli import overview
-        from detslice.model.settings import Checks
-        from detslice.report import markdown, words
-        from detslice.steps import verdict as verdicts
-        from detslice.steps.workspace import Workspace
+        from detslice.model.verdict import Criteria
+        from detslice.project import pairs
 
-        wanted = {"min_drop": min_drop, "false_alarms": false_alarms, "score": score, "gates": floors}
-        checks, space = Checks.parse(o.given(wanted), "options"), o.stored_evaluation(results, candidate, dataset)
-        store, earlier = space.results, verdicts.named_baseline(space, baseline)
-        gates = verdicts.floor_results(space, checks.gates)
-        if problem := next(filter(None, (gate.problem for gate in gates)), None):
-            raise InputError(problem)
-        verdict = verdicts.verdict_against(space, earlier, checks)
+        options = o.given({"min_drop": min_drop, "false_alarms": false_alarms, "score": score})
+        criteria = Criteria.parse({"options": options, "floors": floors or []}, "options")
+        night = o.stored_night(results, candidate, dataset)
+        earlier = pairs.named_baseline(night, baseline)
+        floor_results = night.floor_results(criteria.floors)
+        o.require_checkable(floor_results)
+        verdict = pairs.verdict_against(night, earlier, criteria.options)
 
     if as_json:
-        say_json({"candidate": space.id, **overview.verdict_json(verdict, gates)})
+        say_json({"candidate": night.id, **overview.verdict_json(verdict, floor_results)})
     elif as_markdown:
-        print(
-            markdown.comparison(
-                verdict.comparisons, space.request.title, Workspace(store, earlier).request.title, verdict.set_aside
-            )
-        )
-        print("".join(f"\n- Gate {markdown.text(gate)}" for gate in gates))
+        print(overview.comparison_markdown(night, earlier, verdict, floor_results))
     else:
-        say(f"{space.request.title}: {space.catalog.counts}", "bold")
-        overview.show_verdict(verdict, gates, most=10)
-        heading("All objects")
-        table(["", "baseline", "candidate", "change (interval)", "verdict"], words.overall(verdict.comparisons))
-        say()
-        say(words.NOT_COVERED, "dim")
-        say(f"Every slice is in {overview.short(store.root)}/comparisons, and the lost targets are in lost/ beside it.")
-    if verdict.regressed or not all(gate.passed for gate in gates):
+        overview.show_comparison(night, verdict, floor_results)
+    if verdict.regressed or not all(result.passed for result in floor_results):
         raise typer.Exit(o.REGRESSION)

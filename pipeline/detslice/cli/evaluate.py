@@ -8,7 +8,7 @@ import typer
 
 from detslice.cli import options as o
 from detslice.cli.options import COUNTING, VERDICT, Text, option
-from detslice.cli.terminal import heading, say, say_json, showing_progress
+from detslice.cli.terminal import say, say_json, showing_progress
 from detslice.model.errors import InputError
 
 Targets = Annotated[str, typer.Argument(metavar="TARGETS", help="The labels: a file or folder.", show_default=False)]
@@ -61,43 +61,56 @@ def evaluate(
 ) -> None:
     """Evaluate one model's predictions, and write the slice tables."""
     with showing_progress():
-        from dagster_detslice.launch import ensure_evaluated
+        from dagster_detslice.execution.launch import ensure_evaluated
         from detslice.cli import overview
         from detslice.model.paths import locate
-        from detslice.model.reading import Options
-        from detslice.model.settings import Checks
-        from detslice.project.config import Execution
-        from detslice.steps import verdict as verdicts
-        from detslice.store.request import Input, Request
+        from detslice.model.request import Request
+        from detslice.model.verdict import Criteria, NoBaseline, Verdict
+        from detslice.project.config import Execution, Project
+        from detslice.project.inputs import input_at
+        from detslice.project.submit import with_earlier_criteria
+        from detslice.stages import RULES_VERSION
+        from detslice.store.folder import Store
+        from detslice.store.migration import migrate
 
-        settings, store = o.settings_from(context.params), o.results_folder(results)
-        wanted = {"baseline": baseline or ("previous" if gate else None), "gates": floors, "min_drop": min_drop}
-        checks = Checks.parse(o.given(wanted), "options")
-        inputs = {
-            "targets": Input.at(targets, Options.of(settings, "targets"), store),
-            "predictions": Input.at(predictions, Options.of(settings, "predictions"), store),
-            "images": images and Input.at(images, None, store),
-            "image_attributes": image_attributes and Input.at(image_attributes, None, store),
-        }
-        names = {
+        settings = o.settings_from(context.params)
+        asked = {"baseline": baseline or ("previous" if gate else None), "floors": floors}
+        criteria = Criteria.parse(o.given(asked) | {"options": o.given({"min_drop": min_drop})}, "options")
+        if results:
+            store, execution = Store(results), Execution()
+        else:
+            project = Project.load_if_any()
+            store, execution = Store(project.results), Execution(key_prefix=project.config.execution.key_prefix)
+        migrate(store)
+
+        paths = {"targets": targets, "predictions": predictions, "images": images, "image_attributes": image_attributes}
+        fields = {
+            **{role: input_at(path, role, settings, store) for role, path in paths.items() if path},
             "dataset": dataset or _name(targets),
             "model": model or _name(predictions),
             "date": _day(date),
-            "image_folder": image_folder and str(locate(image_folder).absolute()),
+            "settings": settings,
+            "rules_version": RULES_VERSION,
+            "criteria": criteria,
+            "image_folder": str(locate(image_folder).absolute()) if image_folder else None,
+            "shards": shards,
+            "device": device,
         }
-        running = {"settings": settings, "shards": shards, "device": device, "checks": checks}
-        space = ensure_evaluated(Request.parse(inputs | names | running, "options"), store, Execution())
-        verdict, gates = verdicts.verdict_for(space, checks), verdicts.floor_results(space, checks.gates)
+        request = with_earlier_criteria(store, Request.parse(fields, "options"))
+        night = ensure_evaluated(request, store, execution, even_if_pruned=True)
+        verdict = night.verdict if criteria.baseline else Verdict.without_baseline(NoBaseline(""))
+        floor_results = night.floor_results(criteria.floors)
 
     if as_json:
-        say_json(overview.evaluation_json(space) | overview.verdict_json(verdict, gates))
+        say_json(overview.evaluation_json(night) | overview.verdict_json(verdict, floor_results))
     else:
-        overview.show_evaluation(space)
-        overview.show_verdict(verdict, gates)
-        overview.show_whereabouts(space, verdict)
-    if problems := [*filter(None, (result.problem for result in gates)), *[verdict.reason] * verdict.failed]:
-        raise InputError(problems[0])
-    if (gate and verdict.regressed) or not all(result.passed for result in gates):
+        overview.show_evaluation(night)
+        overview.show_verdict(verdict, floor_results)
+        overview.show_whereabouts(night)
+    o.require_checkable(floor_results)
+    if verdict.failed:
+        raise InputError(verdict.reason)
+    if (gate and verdict.regressed) or not all(result.passed for result in floor_results):
         raise typer.Exit(o.REGRESSION)
 
 
@@ -140,13 +153,15 @@ def check(
 ) -> None:
     """Say what the files hold and how they are read, without evaluating or writing anything."""
     with showing_progress():
-        from detslice.validate.describe import describe_inputs
+        from detslice.report.inputs import describe_inputs
 
         sections, refusal = describe_inputs(
             targets, predictions, images, image_attributes, o.settings_from(context.params)
         )
     for position, (title, lines) in enumerate(sections.items()):
-        heading(title) if position else say(title, "bold")
+        if position:
+            say()
+        say(title, "bold")
         for line in lines:
             say(f"  {line}")
     if refusal:

@@ -8,9 +8,9 @@ import typer
 from detslice.model.errors import InputError
 
 if TYPE_CHECKING:
+    from detslice.model.floors import FloorResult
     from detslice.model.settings import Settings
-    from detslice.steps.workspace import Workspace
-    from detslice.store.folder import Store
+    from detslice.project.night import Night
 
 REGRESSION = 3  # the exit status
 READING, COUNTING, VERDICT = "Reading and joining", "Counting", "Verdict"
@@ -56,27 +56,23 @@ def given(values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def results_folder(path: str | None) -> "Store":
+def stored_night(results: str | None, name: str | None, dataset: str | None) -> "Night":
+    """What it lacks is made when it is needed, and is also stored unless the folder is read-only."""
     from detslice.project.config import Project
+    from detslice.project.night import Night
+    from detslice.project.state import NightState
     from detslice.store.folder import Store
+    from detslice.store.history import History
 
-    return Store(path or Project.load_if_any().results)
+    store = Store(results or Project.load_if_any().results)
+    history = History(store)
+    return Night(NightState.open(store, history.find(name, dataset), history), writable=store.is_writable())
 
 
-def stored_evaluation(
-    results: str | None, name: str | None, dataset: str | None, image_folder: str | None = None
-) -> "Workspace":
-    from detslice.model.paths import locate
-    from detslice.steps.workspace import Workspace
-    from detslice.store.scan import find
-
-    store = results_folder(results)
-    space = Workspace(store, find(store, name, dataset))
-    if image_folder:
-        if not locate(image_folder).is_dir():
-            raise InputError(f"--image-folder {image_folder} is not a folder.")
-        space.request = space.request.model_copy(update={"image_folder": image_folder})
-    return space
+def require_checkable(floors: "list[FloorResult]") -> None:
+    for result in floors:
+        if result.problem:
+            raise InputError(result.problem)
 
 
 def settings_from(parameters: dict[str, Any]) -> "Settings":

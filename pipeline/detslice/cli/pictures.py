@@ -9,6 +9,7 @@ import typer
 from detslice.cli import options as o
 from detslice.cli.options import Text, option
 from detslice.cli.terminal import say, showing_progress
+from detslice.model import progress
 from detslice.model.errors import InputError
 from detslice.model.wording import count
 
@@ -28,18 +29,21 @@ def report(
     if out.is_dir():
         raise InputError(f"--out {out} is a folder. Name a file, such as {out / 'report.html'}.")
     with showing_progress():
-        from detslice.steps import verdict as verdicts
-        from detslice.steps.report import build_report
+        from detslice.project import pairs
 
-        space = o.stored_evaluation(results, evaluation, dataset, image_folder)
+        night = o.stored_night(results, evaluation, dataset)
+        folder = _checked_folder(image_folder) or night.request.image_folder
         if baseline:
-            verdict = verdicts.verdict_against(space, verdicts.named_baseline(space, baseline), space.request.checks)
+            verdict = pairs.verdict_against(
+                night, pairs.named_baseline(night, baseline), night.request.criteria.options
+            )
         else:
-            verdict = verdicts.latest_verdict(space)
-        html = build_report(space, verdict)[0]
+            verdict = pairs.latest_verdict(night)
+        progress.log.info("Drawing the report")
+        html = night.compute(night.graph["report"], verdict=verdict, image_folder=folder).html
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(html, encoding="utf-8")
-    say(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB) for {space.request.title}.")
+    say(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB) for {night.request.title}.")
 
 
 def show(
@@ -56,15 +60,16 @@ def show(
 ) -> None:
     """Save annotated images for one slice and outcome, the worst first."""
     with showing_progress():
-        from detslice.model import progress
         from detslice.model.slice_keys import select_slice, slice_name
-        from detslice.report import cases, image_files
+        from detslice.query import cases
+        from detslice.report import image_files
         from detslice.report.drawing import Painter
 
-        space = o.stored_evaluation(results, evaluation, dataset, image_folder)
-        key = select_slice(where, space.catalog.classes, space.catalog.sizes, space.result.slice_ap)
-        chosen = cases.by_outcome(space.result, key, outcome, limit)
-        painter = Painter(space.result, chosen, image_files.image_folder(space.request, space.catalog))
+        night = o.stored_night(results, evaluation, dataset)
+        folder = _checked_folder(image_folder) or night.request.image_folder
+        key = select_slice(where, night.catalog.classes, night.catalog.sizes, night.tables.slice_ap)
+        chosen = cases.by_outcome(night.tables, key, outcome, limit)
+        painter = Painter(night.tables, chosen, image_files.find_folder(folder, night.request, night.catalog))
         names = []
         for rank, case in enumerate(progress.counted(chosen, "Drawing"), 1):
             parts = (
@@ -75,6 +80,14 @@ def show(
             names[-1].write_bytes(painter.jpeg(case, whole=True))
     for name, case in zip(names, chosen, strict=True):
         say(f"  {name}  {case.caption}")
-    say(f"Saved {count(len(chosen), 'image')} for '{slice_name(key)}', outcome {outcome}, of {space.request.title}.")
+    say(f"Saved {count(len(chosen), 'image')} for '{slice_name(key)}', outcome {outcome}, of {night.request.title}.")
     if painter.blanks:
         say(f"No image file was found for {painter.blanks:,} of them; name the folder with --image-folder.")
+
+
+def _checked_folder(image_folder: str | None) -> str | None:
+    from detslice.model.paths import locate
+
+    if image_folder and not locate(image_folder).is_dir():
+        raise InputError(f"--image-folder {image_folder} is not a folder.")
+    return image_folder

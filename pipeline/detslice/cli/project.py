@@ -2,10 +2,11 @@
 
 import json
 import os
+from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 from string import Template
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,6 +15,11 @@ from detslice.cli.options import Text, option
 from detslice.cli.terminal import complain, heading, say, showing_progress
 from detslice.model.errors import InputError, RunError
 from detslice.model.wording import count
+
+if TYPE_CHECKING:
+    from detslice.project.config import Project
+    from detslice.project.night import Night
+    from detslice.store.folder import Store
 
 
 def init(
@@ -42,56 +48,88 @@ def init(
 def run(
     config: o.ConfigFile = None,
     gate: Annotated[
-        bool, option("Exit with 3 if a model's last night regressed or fails a gate.", None, None, "--gate")
+        bool, option("Exit with 3 if a model's last night regressed or fails a floor.", None, None, "--gate")
     ] = False,
 ) -> None:
     """Evaluate all that is pending in detslice.toml, oldest first."""
     with showing_progress():
-        from dagster_detslice.launch import ensure_evaluated
-        from detslice.cli import overview
         from detslice.project.config import Project
-        from detslice.project.pending import idle_lines, survey
-        from detslice.steps.verdict import floor_results, own_verdict, verdict_for
-        from detslice.steps.workspace import Workspace
         from detslice.store.folder import Store
-        from detslice.store.scan import current
 
         project = Project.load(config)
         store = Store(project.results)
-        found = survey(project, store)
-    errors: list[Exception] = [InputError(problem) for problem in found.problems]
-    for problem in found.problems:
-        complain(problem)
-    for request in found.pending:
-        try:
-            with showing_progress():
-                space = ensure_evaluated(request, store, project.config.execution)
-            overview.show_night(space, own_verdict(space))
-        except (InputError, RunError) as error:
-            complain(f"{request.title}: {error}")
-            errors.append(error)
-    for line in idle_lines(found, store):
-        say(line)
+    errors = _evaluate_pending(project, store)
 
     # The last nights stand whoever evaluated them, so that running again gives the same exit status.
-    nights, worse = current(store), False
-    for model in project.config.models:
-        for evaluation in nights.filter(dataset=model.dataset, model=model.name)["evaluation"].tail(1):
-            space = Workspace(store, evaluation)
-            verdict, gates = verdict_for(space, model.checks), floor_results(space, model.gates)
-            say()
-            overview.show_evaluation(space)
-            overview.show_verdict(verdict, gates)
-            overview.show_whereabouts(space, verdict)
-            if gate and verdict.failed:  # a gate that cannot compare must not pass
-                complain(f"{space.request.title}: {verdict.reason}")
-                errors.append(InputError(verdict.reason))
-            worse |= verdict.regressed or not all(result.passed for result in gates)
+    worse = False
+    for night in _last_nights(project, store):
+        try:
+            worse |= _show_last_night(night)
+            if gate and night.verdict.failed:  # a gate that cannot compare must not pass
+                raise InputError(night.verdict.reason)
+        except InputError as error:
+            complain(f"{night.request.title}: {error}")
+            errors.append(error)
     if errors:
         heading(f"{count(len(errors), 'problem')}: see the errors above.", "red")
         raise typer.Exit(2 if all(isinstance(error, InputError) for error in errors) else 1)
     if gate and worse:
         raise typer.Exit(o.REGRESSION)
+
+
+def _evaluate_pending(project: "Project", store: "Store") -> list[Exception]:
+    """Returns the errors, which it has shown. It looks again at the end, as a late night is a later one's baseline."""
+    with showing_progress():
+        from dagster_detslice.execution.launch import ensure_evaluated
+        from detslice.cli import overview
+        from detslice.project.pending import survey
+
+        first = survey(project, store)
+    errors: list[Exception] = [InputError(problem) for problem in first.problems]
+    for problem in first.problems:
+        complain(problem)
+    pending, tried, failed = first.pending, set(), set()
+    while pending:
+        for state in pending:
+            tried.add(state.attempt)
+            try:
+                with showing_progress():
+                    night = ensure_evaluated(state.request, store, project.config.execution)
+                overview.show_night(night)
+            except (InputError, RunError) as error:
+                complain(f"{state.request.title}: {error}")
+                errors.append(error)
+                failed.add(state.id)
+        pending = [state for state in survey(project, store).pending if state.id not in failed]
+        pending = [state for state in pending if state.attempt not in tried]
+    for sentence in first.idle:
+        say(sentence)
+    return errors
+
+
+def _last_nights(project: "Project", store: "Store") -> "Iterator[Night]":
+    from detslice.project.night import Night
+    from detslice.project.state import NightState
+    from detslice.store.history import History
+    from detslice.store.requests import load_request
+
+    history = History(store)
+    for model in project.config.models:
+        for _, evaluation in history.nights(model.dataset, model.name)[-1:]:
+            request = project.up_to_date(load_request(store, evaluation))
+            yield Night(NightState(store, evaluation, request, history), writable=False)
+
+
+def _show_last_night(night: "Night") -> bool:
+    """Returns whether it regressed, or fails a floor."""
+    from detslice.cli import overview
+
+    floor_results = night.floor_results(night.request.criteria.floors)
+    say()
+    overview.show_evaluation(night)
+    overview.show_verdict(night.verdict, floor_results)
+    overview.show_whereabouts(night)
+    return night.verdict.regressed or not all(result.passed for result in floor_results)
 
 
 def prune(

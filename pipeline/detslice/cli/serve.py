@@ -20,8 +20,8 @@ def ui(
     port: Annotated[int, typer.Option(min=1, max=65535, metavar="N", help="On 127.0.0.1.")] = 3000,
 ) -> None:
     """Open Dagster on these results: the web server, and the daemon that runs the schedule and the sensor."""
-    from dagster_detslice import instance
     from dagster_detslice.build import RESULTS_VARIABLE, build_definitions
+    from dagster_detslice.execution import instance
     from detslice.project.config import CONFIG_VARIABLE, Project
     from detslice.store.folder import Store
 
@@ -48,7 +48,7 @@ def worker(
     concurrency: Annotated[int, typer.Option(min=1, metavar="N", help="Steps at a time. Each uses every core.")] = 1,
 ) -> None:
     """Take steps from the Redis in $DETSLICE_BROKER_URL, for runs whose executor is celery."""
-    from dagster_detslice import cluster
+    from dagster_detslice.execution import cluster
     from detslice.project.config import Project
 
     execution = Project.load_if_any(config).config.execution

@@ -1,49 +1,48 @@
 """Floors that a slice must hold, such as "pedestrian, heavy occlusion: recall >= 0.4 at score 0.5"."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import polars as pl
 
 from detslice.model.errors import InputError
-from detslice.model.floors import Floor, parse_floor
+from detslice.model.floors import Floor, FloorResult, parse_floor
 from detslice.model.slice_keys import select_slice
 from detslice.model.wording import some
-from detslice.result import Result
 from detslice.slices.counts import slices_table
+from detslice.slices.patterns import Slicer
+from detslice.slices.rows import Rows
 
 
-class FloorResult(NamedTuple):
-    gate: str
-    value: float | None  # None, and so not passed, if the figure is undefined
-    targets: int
-    passed: bool
-    problem: str | None = None  # why the gate could not be checked
-
-    def __str__(self) -> str:
-        if self.problem:
-            return f"'{self.gate}' cannot be checked: {self.problem}"
-        seen = "undefined" if self.value is None else f"{self.value:.3f}"
-        return f"'{self.gate}' {'holds' if self.passed else 'fails'}: it is {seen}, on {self.targets:,} targets"
+def check_floors(floors: Sequence[str], rows: Rows, slices: pl.LazyFrame, slice_ap: pl.LazyFrame) -> list[FloorResult]:
+    """A floor that names no slice fails: one that can never trip is worse than none."""
+    results = []
+    for text in floors:
+        try:
+            results.append(_check(text, rows, slices, slice_ap))
+        except InputError as error:
+            results.append(FloorResult(text, None, 0, passed=False, problem=str(error)))
+    return results
 
 
-def check_floor(result: Result, text: str) -> FloorResult:
-    """Raises `InputError` if the gate cannot be read, or names something that the evaluation does not have."""
-    gate = parse_floor(text)
-    key = select_slice(gate.slice, result.catalog.classes, result.catalog.sizes, result.slice_ap)
-    row = _table(result, gate).filter(**key).collect()
-    value = row[gate.metric].item() if len(row) else None
-    return FloorResult(text, value, row["targets"].item() if len(row) else 0, value is not None and value >= gate.floor)
+def _check(text: str, rows: Rows, slices: pl.LazyFrame, slice_ap: pl.LazyFrame) -> FloorResult:
+    floor = parse_floor(text)
+    key = select_slice(floor.slice, rows.catalog.classes, rows.catalog.sizes, slice_ap.collect())
+    table = slice_ap if floor.metric.startswith("ap") else _counts(floor, rows, slices)
+    row = table.filter(**key).collect()
+    if row.is_empty():
+        return FloorResult(text, None, 0, passed=False)
+    value = row[floor.metric].item()
+    return FloorResult(text, value, row["targets"].item(), passed=value is not None and value >= floor.least)
 
 
-def _table(result: Result, gate: Floor) -> pl.LazyFrame:
-    if gate.metric.startswith("ap"):
-        return result.scan("slice_ap")
-    settings = result.catalog.settings
-    iou = round(settings.iou if gate.iou is None else gate.iou, 6)
+def _counts(floor: Floor, rows: Rows, slices: pl.LazyFrame) -> pl.LazyFrame:
+    """Every slice at the floor's IoU and score. A score that is off the grid is counted here."""
+    settings = rows.settings
+    iou = settings.primary_iou if floor.iou is None else round(floor.iou, 6)
     if iou not in settings.ious:
-        raise InputError(f"A gate asks for IoU {iou}. The evaluation has {some(settings.ious, 11)}.")
-    if gate.score is None:
-        return result.scan("slices").filter("deployed", iou_threshold=iou)
-    on_grid = gate.score in result.catalog.facts.score_thresholds
-    table = result.scan("slices") if on_grid else slices_table(result.slicer, [gate.score]).lazy()
-    return table.filter(iou_threshold=iou, score_threshold=gate.score)
+        raise InputError(f"A floor asks for IoU {iou}. The evaluation has {some(settings.ious, 11)}.")
+    if floor.score is None:
+        return slices.filter("deployed", iou_threshold=iou)
+    if floor.score not in rows.catalog.score_thresholds:
+        slices = slices_table(Slicer(rows), [floor.score]).lazy()
+    return slices.filter(iou_threshold=iou, score_threshold=floor.score)

@@ -10,7 +10,7 @@ from torch import Tensor
 from detslice.comparing.pooled import Pooled
 from detslice.comparing.swaps import SwapTest
 from detslice.model.codes import IGNORED
-from detslice.model.settings import Checks
+from detslice.model.verdict import CompareOptions
 from detslice.ops import tensors
 from detslice.ops.segments import totals, where
 from detslice.slices.ap import level_weights
@@ -31,13 +31,13 @@ class Items(NamedTuple):
 
 
 class Metrics:
-    def __init__(self, pooled: Pooled, checks: Checks) -> None:
+    def __init__(self, pooled: Pooled, options: CompareOptions) -> None:
         self.pooled, self.slicer = pooled, Slicer(pooled)
         slicer, size = self.slicer, pooled.size
-        self.test = SwapTest(slicer.units, checks.false_alarms)
+        self.test = SwapTest(slicer.units, options.false_alarms)
         self.unit = slicer.unit_of_image % self.test.units
         self.label, self.image = slicer.label[:size], slicer.image[:size]
-        self.operating = _operating_scores(pooled, checks)
+        self.operating = _operating_scores(pooled, options)
 
         about = pooled.targets("found", "prediction_score", "iou")
         self.found, self.score, iou = (tensors.tensor(column).view(2, size) for column in about)
@@ -154,7 +154,7 @@ class Metrics:
         return sums
 
 
-def _operating_scores(pooled: Pooled, checks: Checks) -> Tensor | None:
+def _operating_scores(pooled: Pooled, options: CompareOptions) -> Tensor | None:
     """Each model's operating score per class: [2, classes]. None if their scores are on different scales."""
     baseline, candidate = (side.catalog for side in pooled.sides)
     stated = [side.settings.score for side in (baseline, candidate)]
@@ -164,7 +164,7 @@ def _operating_scores(pooled: Pooled, checks: Checks) -> Tensor | None:
     for side, own in zip((baseline, candidate), stated, strict=True):
         # Outside 0..1, a score that nobody stated comes from the score grid, and must not differ between the two.
         unstated = side.usual_score if side.facts.unit_scores else baseline.usual_score
-        usual = next(score for score in (checks.score, own, unstated) if score is not None)
-        deployed = side.settings.deployed if checks.score is None else {}
+        usual = next(score for score in (options.score, own, unstated) if score is not None)
+        deployed = side.settings.deployed if options.score is None else {}
         scores.append([deployed.get(name, usual) for name in pooled.catalog.classes])
     return torch.tensor(scores, dtype=torch.float64)

@@ -8,7 +8,7 @@ from detslice.model.catalog import Catalog
 from detslice.model.errors import InputError
 from detslice.ops import tensors
 from detslice.ops.ranking import ranking
-from detslice.outcomes.rows import Rows
+from detslice.slices.rows import Rows
 from detslice.validate.keys import natural_order
 
 SEED = 0
@@ -23,7 +23,7 @@ class Pooled(Rows):
 
     def __init__(self, baseline: Rows, candidate: Rows) -> None:
         self.sides = (baseline, candidate)
-        super().__init__(_common_catalog(baseline.catalog, candidate.catalog), torch.device("cpu"))
+        super().__init__(_common_catalog(baseline.catalog, candidate.catalog))
         self._maps = [
             {
                 "image": _positions(side.catalog.images["id"], self.catalog.images["id"]),
@@ -34,10 +34,10 @@ class Pooled(Rows):
         ]
         ours, theirs = (self._recoded(n, side.targets("image", "label", *_SAME)) for n, side in enumerate(self.sides))
         self.size = len(ours)
+        if len(ours) != len(theirs):
+            raise _refusal(f"their targets differ ({len(ours):,} and {len(theirs):,} rows)")
         if not ours.equals(theirs):
-            raise _refusal(
-                "their targets differ" + (f" ({len(ours):,} and {len(theirs):,} rows)" * (len(ours) != len(theirs)))
-            )
+            raise _refusal("their targets differ")
         self._attributes = baseline.target_attributes()
         if not self._attributes.equals(candidate.target_attributes()):
             raise _refusal("their targets' attributes differ")
@@ -107,4 +107,5 @@ def _common_catalog(baseline: Catalog, candidate: Catalog) -> Catalog:
     for side in (baseline, candidate):
         for name, predictions in zip(side.classes, side.facts.predictions, strict=True):
             counts[name] += predictions
-    return Catalog(images, classes, candidate.facts.model_copy(update={"predictions": list(counts.values())}))
+    facts = candidate.facts.model_copy(update={"predictions": list(counts.values())})
+    return Catalog(images, classes, facts, candidate.settings)

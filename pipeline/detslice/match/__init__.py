@@ -1,1 +1,1 @@
-"""Matching: tensors in, tensors out, on whichever device they are. Nothing here knows of tables."""
+"""Matching: from one shard of images to `Matches`, which can be merged. It runs on any device."""

@@ -1,14 +1,13 @@
 """The user's settings. docs/settings.md describes each."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from detslice.model.errors import InputError
-from detslice.model.floors import parse_floor
 
 # As numpy.linspace(0.5, 0.95, 10) gives them: the ninth is just under 0.9, and parity depends on it.
 COCO_IOUS = (*(0.5 + step * ((0.95 - 0.5) / 9) for step in range(9)), 0.95)
@@ -87,7 +86,7 @@ class Attribute(Strict):
 
 
 class Settings(Strict):
-    """Everything that can change an evaluation's figures. All of it goes into its id."""
+    """Everything that can change an evaluation's figures. All of it goes into its id; `stages` says who uses what."""
 
     # Reading
     target_format: str | None = None
@@ -124,6 +123,13 @@ class Settings(Strict):
     false_positives_per_image: Annotated[float, Field(gt=0)] = 0.1
     confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
 
+    def only(self, names: Collection[str]) -> Self:
+        """A copy that has no other settings. A stage gets this, so it cannot use one that it did not declare."""
+        part = self.model_copy()
+        for name in type(self).model_fields.keys() - names:
+            del vars(part)[name]
+        return part
+
     @property
     def exact_ious(self) -> list[float]:
         """COCO's ten thresholds and the primary one, rising, as overlaps are compared with them."""
@@ -136,25 +142,10 @@ class Settings(Strict):
         return [round(iou, 6) for iou in self.exact_ious]
 
     @property
+    def primary_iou(self) -> float:
+        """As tables store it."""
+        return round(self.iou, 6)
+
+    @property
     def primary_level(self) -> int:
-        return self.ious.index(round(self.iou, 6))
-
-
-def _readable(gate: str) -> str:
-    parse_floor(gate)
-    return gate
-
-
-Gates = list[Annotated[str, AfterValidator(_readable)]]
-FalseAlarms = Annotated[float, Field(ge=0.001, le=0.5)]
-MinDrop = Annotated[float, Field(ge=0, le=1)]
-
-
-class Checks(Strict):
-    """What an evaluation is held against. None of it changes the evaluation itself."""
-
-    baseline: str | None = None
-    gates: Gates = []
-    false_alarms: FalseAlarms = 0.05
-    min_drop: MinDrop = 0.01
-    score: float | None = None  # compare both models at this score, not at their operating scores
+        return self.ious.index(self.primary_iou)

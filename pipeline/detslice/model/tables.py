@@ -1,10 +1,11 @@
-"""The declared schema of every table. A change here needs a new FORMAT_VERSION and a migration."""
+"""The declared schema of every table. Once a FORMAT_VERSION is released, a change here needs a new one."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import polars as pl
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Column = tuple[pl.DataType, str]
 TEXT, INT, FLOAT, BOOL = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean()
@@ -33,6 +34,10 @@ class Table:
 
     def conform(self, rows: pl.DataFrame) -> pl.DataFrame:
         return rows.select(pl.col(name).cast(dtype) for name, dtype in self.schema.items())
+
+    def pieces(self, rows: pl.DataFrame | Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        """What a stage gave for this table, whole or piece by piece, in the declared schema."""
+        return map(self.conform, [rows] if isinstance(rows, pl.DataFrame) else rows)
 
 
 def _interval(name: str) -> dict[str, Column]:
@@ -93,6 +98,9 @@ def _view(dimension: str, what: str) -> Table:
     row = f"One {what}, at the primary IoU threshold and the operating score."
     return Table(row, {dimension: _SLICE[dimension], **_COUNTS, **_AP, **_SUPPORT})
 
+
+OBJECT_TABLES = ("targets", "predictions")  # the large ones, which pruning removes
+VERDICT_TABLES = ("comparisons", "lost")
 
 TABLES = {
     "evaluations": Table(

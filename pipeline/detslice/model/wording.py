@@ -7,9 +7,9 @@ from itertools import islice
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
-def some(values: Iterable[object], most: int = 5) -> str:
+def some(values: Iterable[object], most: int = 5, width: int = 60) -> str:
     """The first few values, quoted, for a message."""
-    shown = [repr(str(value)[:60]) for value in islice(values, most + 1)]
+    shown = [repr(str(value)[:width]) for value in islice(values, most + 1)]
     return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
 
 

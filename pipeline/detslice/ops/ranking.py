@@ -20,6 +20,15 @@ def ranking(image: Tensor, label: Tensor, score: Tensor) -> Tensor:
     else:
         order = image.int().argsort(stable=True)
         order = order.gather(0, falling(score.gather(0, order)))
+    return _by_class(label, order)
+
+
+def ranking_in_turn(label: Tensor, score: Tensor) -> Tensor:
+    """Rank order, for rows in which equal scores of a class already stand in the right order."""
+    return _by_class(label, falling(score))
+
+
+def _by_class(label: Tensor, order: Tensor) -> Tensor:
     return order.gather(0, label.int().gather(0, order).argsort(stable=True))
 
 

@@ -17,8 +17,11 @@ BOX_COLUMNS = Boxes._fields
 
 def tensor(column: pl.Series) -> Tensor:
     """A view of the column's memory: never write to it. Null floats are NaN; integers become int64."""
-    if column.dtype.is_integer():
-        column = column.cast(pl.Int64)
+    return as_it_is(column.cast(pl.Int64) if column.dtype.is_integer() else column)
+
+
+def as_it_is(column: pl.Series) -> Tensor:
+    """The same, but narrow integers stay narrow."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # that the array is read-only
         return torch.from_numpy(column.to_numpy())
 

@@ -1,42 +1,55 @@
-"""Post to a webhook, in the form that Slack accepts. The address is a secret: it is never logged or stored."""
+"""Which news of a night is worth an alert, and which has been told already."""
 
-import html
-import json
-import os
-import urllib.error
-import urllib.request
+from pydantic import BaseModel
 
-from detslice.comparing.floors import FloorResult
+from detslice.model.floors import FloorResult
+from detslice.model.verdict import Criteria, Verdict
+from detslice.project import webhook
+from detslice.project.night import Night
 from detslice.report import words
-from detslice.steps.verdict import Verdict
-
-TIMEOUT_SECONDS = 10
-
-
-def bad_news(verdict: Verdict, gates: list[FloorResult]) -> list[str]:
-    """The lines of an alert; none if all is well."""
-    lines = [words.finding(row) for row in words.findings(verdict.comparisons, "regressed")[:5]]
-    head = [f"{words.headline(verdict.comparisons)} against {verdict.baseline}"] if lines else []
-    head += [f"Not compared: {verdict.reason}"] if verdict.failed else []
-    news = [*head, *lines, *(f"Gate {gate}" for gate in gates if not gate.passed)]
-    return [*news, verdict.set_aside] if news and verdict.set_aside else news
+from detslice.store import format1
+from detslice.store.receipts import receipt_path
 
 
-def post(variable: str | None, subject: str, lines: list[str]) -> str | None:
-    """Send to the address in that environment variable. Returns what went wrong, since that must not fail a run."""
-    address = os.environ.get(variable or "", "").strip()
-    if not address or not lines:
-        return None
-    if not address.startswith(("https://", "http://")):
-        return f"${variable} is not an http or https address."
-    text = "\n".join([f"detslice: {subject}", *lines])[:3000]
-    # With &, < and > escaped and markup off, a class name cannot mention anyone or make a link.
-    body = json.dumps({"text": html.escape(text, quote=False), "mrkdwn": False}).encode()
-    try:
-        message = urllib.request.Request(address, body, {"Content-Type": "application/json"})
-        with urllib.request.urlopen(message, timeout=TIMEOUT_SECONDS):
-            return None
-    except urllib.error.HTTPError as error:
-        return f"The webhook answered the alert with HTTP {error.code}."
-    except Exception as error:  # its text can hold the address, so only its type may be shown
-        return f"The alert could not be sent ({type(error).__name__})."
+class _Told(BaseModel):
+    criteria: Criteria  # what the night was held against
+    causes: list[str]
+
+
+def bad_news(verdict: Verdict, floors: list[FloorResult]) -> dict[str, list[str]]:
+    """The lines of an alert, by their cause. There are none if all is well."""
+    news = {}
+    if findings := words.findings(verdict.comparisons, "regressed"):
+        headline = f"{words.headline(verdict.comparisons)} against {verdict.baseline}"
+        news[f"regressed against {verdict.baseline}"] = [headline, *map(words.finding, findings[:5])]
+    if verdict.failed:
+        news["not compared"] = [f"Not compared: {verdict.reason}"]
+    return news | {f"floor {result.floor}": [f"Floor {result}"] for result in floors if not result.passed}
+
+
+def tell_bad_news(night: Night, floors: list[FloorResult]) -> str | None:
+    """Alert once for each cause, however often the night is judged. Returns what went wrong in sending, if anything."""
+    request, path = night.request, receipt_path(night.store, night.id, "alerts")
+    told = (
+        _Told.model_validate_json(path.read_bytes()) if path.exists() else _Told(criteria=request.criteria, causes=[])
+    )
+    news = bad_news(night.verdict, floors)
+    lines = [line for cause, lines in news.items() if cause not in told.causes for line in lines]
+    if lines and night.verdict.set_aside:
+        lines.append(night.verdict.set_aside)
+    if not _is_old_news(night, told) and (problem := webhook.post(request.webhook_variable, request.title, lines)):
+        return problem
+    # After sending: a kill in between repeats the alert, where the other order would lose it.
+    now_told = _Told(criteria=request.criteria, causes=sorted({*told.causes, *news}))
+    if now_told != told or not path.exists():
+        night.store.write_text(path, now_told.model_dump_json())
+    return None
+
+
+def _is_old_news(night: Night, told: _Told) -> bool:
+    """Neither an upgrade nor an edit of the criteria may send an alert for every night of the past."""
+    if format1.wrote(night.store, "evaluations", night.id):
+        return True
+    nights = night.state.history.nights(night.request.dataset, night.request.model)
+    is_past = night.state.is_complete and nights[-1][1] != night.id
+    return is_past and told.criteria != night.request.criteria

@@ -4,13 +4,15 @@ import os
 import tomllib
 import zoneinfo
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from detslice.model.errors import InputError
 from detslice.model.paths import Location, locate
-from detslice.model.settings import Checks, FalseAlarms, Gates, MinDrop, Name, Settings, Strict
+from detslice.model.request import Request
+from detslice.model.settings import Name, Settings, Strict
+from detslice.model.verdict import CompareOptions, Criteria, FalseAlarms, Floors, MinDrop
 from detslice.model.wording import some
 from detslice.read.files import read_text
 
@@ -40,6 +42,7 @@ class Execution(Strict):
     shards: Annotated[int, Field(ge=1)] | None = None
     device: str = "auto"
     redelivery_seconds: Annotated[int, Field(ge=1)] = 600
+    key_prefix: Annotated[str, Field(pattern=r"^([A-Za-z0-9_]+(/[A-Za-z0-9_]+)*)?$")] = ""
 
 
 class DatasetEntry(Settings):
@@ -56,14 +59,17 @@ class ModelEntry(Settings):
     dataset: str
     predictions: str
     baseline: str = "previous"
-    gates: Gates = []
-    false_alarms: FalseAlarms = Checks().false_alarms
-    min_drop: MinDrop = Checks().min_drop
+    gates: Floors = []
+    false_alarms: FalseAlarms = CompareOptions().false_alarms
+    min_drop: MinDrop = CompareOptions().min_drop
 
     @property
-    def checks(self) -> Checks:
-        baseline = None if self.baseline == "none" else self.baseline
-        return Checks(baseline=baseline, gates=self.gates, false_alarms=self.false_alarms, min_drop=self.min_drop)
+    def criteria(self) -> Criteria:
+        return Criteria(
+            baseline=None if self.baseline == "none" else self.baseline,
+            options=CompareOptions(false_alarms=self.false_alarms, min_drop=self.min_drop),
+            floors=self.gates,
+        )
 
 
 class Config(Strict):
@@ -125,3 +131,21 @@ class Project:
             for entry in (self.config.datasets[model.dataset], model)
         )
         return Settings.parse(dataset | own)
+
+    def beyond_the_id(self, model: ModelEntry) -> dict[str, Any]:
+        """The fields of a model's requests that can change without making new evaluations."""
+        folder = self.config.datasets[model.dataset].image_folder
+        return {
+            "criteria": model.criteria,
+            "image_folder": str(self.path(folder)) if folder else None,
+            "shards": self.config.execution.shards,
+            "device": self.config.execution.device,
+            "webhook_variable": self.config.nightly.webhook_variable,
+        }
+
+    def up_to_date(self, request: Request) -> Request:
+        """A saved request with those fields as the file has them now. One of another model stays as it is."""
+        for model in self.config.models:
+            if (model.dataset, model.name) == (request.dataset, request.model):
+                return request.model_copy(update=self.beyond_the_id(model))
+        return request

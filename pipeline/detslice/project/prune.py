@@ -2,40 +2,68 @@
 
 import datetime
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 
 import polars as pl
 
+from detslice.model.errors import InputError
 from detslice.model.paths import Location
-from detslice.store.folder import Store, remove_tree
-from detslice.store.scan import current, evaluations
+from detslice.model.tables import OBJECT_TABLES
+from detslice.project.state import RESTORED, SHARED_STAGES, NightState
+from detslice.store.folder import SHARED, WORK, Store, listed, remove_tree
+from detslice.store.history import History
 
-PER_OBJECT = ("predictions", "targets")
 ABANDONED_DAYS = 7
 
 
-def prunable(results: Store, keep: int, pinned: Collection[str] = ()) -> list[Location]:
+def prunable(store: Store, keep: int, pinned: Collection[str] = ()) -> list[Location]:
     """What may go when each model keeps its last `keep` nights whole. `pinned` ids and MODEL@DATE names stay."""
+    history = History(store)
     from_end = pl.int_range(pl.len()).reverse().over("dataset", "model")
     named = pl.format("{}@{}", "model", "date").is_in(list(pinned))
-    kept = {*current(results).filter((from_end < keep) | named)["evaluation"], *pinned}
-    old = [evaluation for evaluation in evaluations(results)["evaluation"] if evaluation not in kept]
-    files = [results.file(table, evaluation) for evaluation in old for table in PER_OBJECT]
-    files += map(results.report, old)
-    return [path for path in files if path.exists()] + _leftovers(results)
+    kept = {*history.current.filter((from_end < keep) | named)["evaluation"], *history.complete.intersection(pinned)}
+    old = [evaluation for evaluation in history.every["evaluation"] if evaluation not in kept]
+    files = [store.file(table, evaluation) for evaluation in old for table in OBJECT_TABLES]
+    files += map(store.report, old)
+    shared = _shared(store, _states(store, kept, history), _states(store, old, history))
+    work = [parent / name for parent in (store.root / WORK, store.cache / "labels") for name in listed(parent)]
+    return [path for path in files if path.exists()] + shared + [folder for folder in work if _is_abandoned(folder)]
 
 
-def _leftovers(results: Store) -> list[Location]:
-    """Work in progress and cached labels that nothing has written to for a week. A later run redoes them."""
+def _states(store: Store, evaluations: Iterable[str], history: History) -> list[NightState]:
+    states = []
+    for evaluation in evaluations:
+        with suppress(InputError):  # it has no request, and so names no shared stage
+            states.append(NightState.open(store, evaluation, history))
+    return states
+
+
+def _shared(store: Store, kept: list[NightState], old: list[NightState]) -> list[Location]:
+    """The shared stages that only old nights use, or that nobody has used for a week."""
+    in_use = {state.place(name).path for state in kept for name in SHARED_STAGES}
+    for state in kept:  # so that every night that stays can be compared again
+        if isinstance(state.baseline, str):
+            in_use |= {state.beside(state.baseline).place(name).path for name in RESTORED}
+    of_old_nights = {state.place(name).path for state in old for name in SHARED_STAGES}
+    parents = [store.root / SHARED / name for name in SHARED_STAGES]
+    folders = [parent / name for parent in parents for name in sorted(listed(parent)) if "." not in name]
+    return [path for path in folders if path not in in_use and (path in of_old_nights or _is_abandoned(path))]
+
+
+def _is_abandoned(folder: Location) -> bool:
+    """Nothing has written to it for a week. A later run would redo it."""
     horizon = time.time() - datetime.timedelta(days=ABANDONED_DAYS).total_seconds()
-    parents = [folder for folder in (results.root / "_work", results.cache / "labels") if folder.is_dir()]
-    folders = [folder for parent in parents for folder in parent.iterdir()]
-    return [f for f in folders if all(path.stat().st_mtime < horizon for path in files_under(f) or [f])]
+    return all(path.stat().st_mtime < horizon for path in files_under(folder) or [folder])
 
 
 def remove(paths: list[Location]) -> None:
     for path in paths:
-        remove_tree(path) if path.is_dir() else path.unlink(missing_ok=True)
+        if path.is_dir():
+            path.with_name(f"{path.name}.json").unlink(missing_ok=True)  # a bundle's manifest goes first
+            remove_tree(path)
+        else:
+            path.unlink(missing_ok=True)
 
 
 def files_under(path: Location) -> list[Location]:

@@ -16,5 +16,4 @@ class Figures:
 
     def add(self, metric: str, values: Tensor) -> None:
         """Take in one block's values. They are NaN for the other blocks' classes."""
-        values = values.cpu()
         self.per_class[metric] = torch.where(values.isnan(), self.per_class.get(metric, values), values)

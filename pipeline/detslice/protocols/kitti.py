@@ -1,58 +1,94 @@
-"""KITTI's 2D figures, by the newer devkit's rules. Here targets choose predictions, in the order of the file."""
+"""KITTI's 2D figures, by the newer devkit's rules. Here targets choose predictions, in the order of the file.
 
+The devkit chooses anew at each of 41 score thresholds, which it samples from the whole dataset's finds. A shard cannot
+know those. So it hands on its overlapping pairs, which are few, and the choosing is done when the shards are summed.
+"""
+
+from typing import NamedTuple
+
+import polars as pl
 import torch
 from torch import Tensor
 
 from detslice.match.greedy import settle
 from detslice.match.pairs import similar
-from detslice.match.scene import Scene
+from detslice.match.shard import Shard
 from detslice.model.codes import EVERY_CLASS, IGNORE_REGION, OCCLUSIONS, TARGET
+from detslice.model.settings import Settings
 from detslice.model.wording import some
-from detslice.ops import tensors
 from detslice.ops.pairs import Pairs, joined
-from detslice.ops.ranking import falling
+from detslice.ops.ranking import falling, ranking_in_turn
 from detslice.ops.segments import offsets, totals, unpack, where
-from detslice.outcomes.rows import Rows
 from detslice.protocols.figures import Figures
+from detslice.protocols.tallies import Matched, Ranked, Tallies, as_bits, bit
+
+
+class Difficulty(NamedTuple):
+    taller_than: float
+    most_occlusion: int
+    most_truncation: float
+
 
 IOUS = {"car": 0.7, "pedestrian": 0.5, "cyclist": 0.5}
-# Height above, occlusion level up to, truncation up to.
-DIFFICULTIES = {"easy": (40, 0, 0.15), "moderate": (25, 1, 0.3), "hard": (25, 2, 0.5)}
+DIFFICULTIES = {"easy": Difficulty(40, 0, 0.15), "moderate": Difficulty(25, 1, 0.3), "hard": Difficulty(25, 2, 0.5)}
 SLOTS = 41
-_LEVELS = {"none": 0, "partial": 1, "heavy": 2, "occluded": 1, "unknown": 3}
+_OCCLUSION_NUMBERS = {"none": 0, "partial": 1, "heavy": 2, "occluded": 1, "unknown": 3}
 
 
-def figures(rows: Rows) -> Figures:
-    ((scene, targets),) = rows.scenes("occlusion", "truncation", whole=True)  # a short box counts for any class
-    device, names = rows.device, [name.casefold() for name in rows.catalog.classes]
-    limit = torch.tensor([IOUS.get(name, 0.5) for name in names], dtype=torch.float64, device=device)
-    scored = torch.tensor([name in IOUS or not IOUS.keys() & names for name in names], dtype=torch.bool, device=device)
-    level = torch.tensor([_LEVELS[name] for name in OCCLUSIONS])[tensors.tensor(targets["occlusion"])].to(device)
-    level *= bool((level < 3).any())  # labels without any occlusion would have no targets at all
-    truncation = tensors.tensor(targets["truncation"].fill_null(0)).to(device)
-    in_file = tensors.tensor(rows.predictions(range(rows.classes), "prediction")["prediction"]).to(device)
-    pairs, on_region = _pairs(scene, limit, in_file)
+class _Candidates(NamedTuple):
+    """The pairs of one difficulty, each target's in the predictions' file order."""
 
-    result, few = Figures(), torch.zeros_like(scored)
-    for name, (height, occlusion, cut) in DIFFICULTIES.items():
-        valid = (scene.kind == TARGET) & (scene.targets.bounds.h > height) & (level <= occlusion) & (truncation <= cut)
-        count = totals(scene.targets.label[valid], scene.classes)
-        precision = _precisions(scene, pairs, valid, scene.predictions.bounds.h < height, on_region)
-        precision[(count == 0) | ~scored] = torch.nan
-        result.add(f"AP_{name}", precision[:, 1:].mean(1))
-        result.add(f"AP11_{name}", precision[:, ::4].mean(1))
-        few |= scored & (count > 0) & (count < SLOTS)
-    result.per_class = dict(sorted(result.per_class.items(), key=lambda entry: entry[0].startswith("AP11")))
-    if bool(few.any()):
-        thin = some(rows.catalog.classes[label] for label in where(few).tolist())
-        result.notes.append(
-            f"KITTI's sampling cannot reach 1 with fewer than {SLOTS} targets, as for {thin}. Slices can."
-        )
-    return result
+    prediction: Tensor
+    score: Tensor
+    target: Tensor
+    label: Tensor  # the target's
+    overlap: Tensor
+    short: Tensor  # the prediction is too short. It can then be taken for any class, and is ignored.
+    scores_a_hit: Tensor
+    liable: Tensor
 
 
-def _pairs(scene: Scene, limit: Tensor, in_file: Tensor) -> tuple[Pairs, Tensor]:
-    """Pairs with objects of any class, in the predictions' file order; and the predictions on a region."""
+def match(shard: Shard, settings: Settings) -> Matched:
+    scene = shard.scene
+    occlusion, truncation = _occlusion_numbers(shard), shard.on_device(shard.targets["truncation"].fill_null(0))
+    in_file = shard.on_device(shard.predictions("prediction").to_series())
+    pairs, on_region = _pairs(shard, in_file)
+
+    counted, short = [], []
+    for difficulty in DIFFICULTIES.values():
+        easy_enough = (occlusion <= difficulty.most_occlusion) & (truncation <= difficulty.most_truncation)
+        counted.append((scene.kind == TARGET) & (scene.targets.bounds.h > difficulty.taller_than) & easy_enough)
+        short.append(scene.predictions.bounds.h < difficulty.taller_than)
+    ranked = Ranked.of(scene, [~too_short & ~on_region for too_short in short], None)
+    counts = {
+        name: totals(scene.targets.label[rows], scene.classes) for name, rows in zip(DIFFICULTIES, counted, strict=True)
+    }
+    columns = {
+        "prediction": in_file[pairs.a],
+        "label": ranked.label[pairs.a],
+        "score": scene.score[pairs.a],
+        "target": shard.on_device(shard.targets["target"])[pairs.b],
+        "target_label": scene.targets.label[pairs.b],
+        "overlap": pairs.overlap,
+        "counted": as_bits(counted)[pairs.b],
+        "short": as_bits(short)[pairs.a],
+        "liable": ranked.liable[pairs.a],
+    }
+    return Matched(ranked, counts, pairs=columns)
+
+
+def _occlusion_numbers(shard: Shard) -> Tensor:
+    """As KITTI numbers them. Labels that state no occlusion anywhere would have no targets, so they get 0."""
+    stated = shard.rows.targets.select((pl.col("occlusion") != OCCLUSIONS.index("unknown")).any()).collect().item()
+    numbers = torch.tensor([_OCCLUSION_NUMBERS[name] if stated else 0 for name in OCCLUSIONS], device=shard.device)
+    return numbers[shard.on_device(shard.targets["occlusion"])]
+
+
+def _pairs(shard: Shard, in_file: Tensor) -> tuple[Pairs, Tensor]:
+    """Pairs with objects of any class, in the predictions' file order; and which predictions lie on a region."""
+    scene = shard.scene
+    ious = [IOUS.get(name.casefold(), 0.5) for name in shard.inventory.classes]
+    limit = torch.tensor(ious, dtype=torch.float64, device=shard.device)
     region = scene.kind == IGNORE_REGION
     pairs = joined(similar(scene.predictions, scene.targets, min(IOUS.values()), region=region), scene.targets.bounds)
     ours, theirs = scene.predictions.label[pairs.a], scene.targets.label[pairs.b]
@@ -62,34 +98,79 @@ def _pairs(scene: Scene, limit: Tensor, in_file: Tensor) -> tuple[Pairs, Tensor]
     return pairs.take(in_file[pairs.a].argsort(stable=True)), on_region
 
 
-def _choose(scene: Scene, pairs: Pairs, liking: Tensor, lanes: Tensor) -> Tensor:
+def figures(tallies: Tallies) -> Figures:
+    names = [name.casefold() for name in tallies.inventory.classes]
+    scored = torch.tensor([name in IOUS or not IOUS.keys() & names for name in names], dtype=torch.bool)
+    pairs, precisions, few = tallies.pairs(), {}, torch.zeros_like(scored)
+    for setup, name in enumerate(DIFFICULTIES):
+        targets = tallies.counts[name]
+        precisions[name] = _precisions(tallies, setup, _candidates(pairs, setup), targets)
+        precisions[name][(targets == 0) | ~scored] = torch.nan
+        few |= scored & (targets > 0) & (targets < SLOTS)
+
+    result = Figures()
+    for name, precision in precisions.items():
+        result.add(f"AP_{name}", precision[:, 1:].mean(1))
+    for name, precision in precisions.items():
+        result.add(f"AP11_{name}", precision[:, ::4].mean(1))
+    if bool(few.any()):
+        thin = some(tallies.inventory.classes[label] for label in where(few).tolist())
+        result.notes.append(
+            f"KITTI's sampling cannot reach 1 with fewer than {SLOTS} targets, as for {thin}. Slices can."
+        )
+    return result
+
+
+def _candidates(pairs: dict[str, Tensor], setup: int) -> _Candidates:
+    short = bit(pairs["short"], setup)
+    every = _Candidates(
+        prediction=pairs["prediction"],
+        score=pairs["score"],
+        target=pairs["target"],
+        label=pairs["target_label"],
+        overlap=pairs["overlap"],
+        short=short,
+        scores_a_hit=bit(pairs["counted"], setup) & ~short,
+        liable=bit(pairs["liable"], setup),
+    )
+    possible = where((pairs["label"] == pairs["target_label"]) | short)
+    return _Candidates(*(column[possible] for column in every))
+
+
+def _choose(pairs: _Candidates, classes: int, liking: Tensor, lanes: Tensor) -> Tensor:
     """The lanes that each pair wins. Each class has its own copy of a prediction to give away."""
     order = falling(liking)
-    order = order[pairs.b[order].argsort(stable=True)]
-    copies, wanted = (pairs.a * scene.classes + scene.targets.label[pairs.b])[order].unique(return_inverse=True)
-    won = settle(pairs.b[order], wanted, lanes[order], torch.zeros_like(copies, dtype=torch.bool))
+    order = order[pairs.target[order].argsort(stable=True)]
+    copies, wanted = (pairs.prediction * classes + pairs.label)[order].unique(return_inverse=True)
+    won = settle(pairs.target[order], wanted, lanes[order], torch.zeros_like(copies, dtype=torch.bool))
     return torch.empty_like(won).scatter_(0, order, won)
 
 
-def _precisions(scene: Scene, pairs: Pairs, valid: Tensor, short: Tensor, on_region: Tensor) -> Tensor:
+def _precisions(tallies: Tallies, setup: int, pairs: _Candidates, targets: Tensor) -> Tensor:
     """The envelope at each class's sampled scores: [classes, SLOTS]."""
-    label = scene.predictions.label
-    pairs = pairs.take(where((label[pairs.a] == scene.targets.label[pairs.b]) | short[pairs.a]))
-    score, owner, counts = scene.score[pairs.a], scene.targets.label[pairs.b], valid[pairs.b] & ~short[pairs.a]
-    hits = pairs.a[(_choose(scene, pairs, score, torch.ones_like(owner)) != 0) & counts].sort().values
-    cuts = _sample(
-        scene.score[hits], totals(label[hits], scene.classes), totals(scene.targets.label[valid], scene.classes)
-    )
+    # First each target takes its best-scoring prediction, and the thresholds are sampled from those scores.
+    classes = tallies.classes
+    found = (_choose(pairs, classes, pairs.score, torch.ones_like(pairs.label)) != 0) & pairs.scores_a_hit
+    label, score = pairs.label[found], pairs.score[found]
+    cuts = _sample(score[ranking_in_turn(label, score)], totals(label, classes), targets)
 
-    lanes = ((score[:, None] >= cuts[owner]) * (1 << torch.arange(SLOTS, device=score.device))).sum(1)
-    won = unpack(_choose(scene, pairs, pairs.overlap * ~short[pairs.a], lanes), SLOTS).T.long()
-    liable = ~short & ~on_region
-    true, spared = (
-        won.new_zeros(cuts.shape).index_add_(0, owner[rows], won[rows]) for rows in (counts, liable[pairs.a])
-    )
-    label, score = label[liable], scene.score[liable]
-    kept = torch.stack([totals(label[score >= cut[label]], scene.classes) for cut in cuts.T], 1)
-    return (true.double() / (true + kept - spared)).nan_to_num().flip(1).cummax(1).values.flip(1)
+    # Then each threshold is a lane, in which a target takes the prediction that it overlaps most.
+    lanes = ((pairs.score[:, None] >= cuts[pairs.label]) * (1 << torch.arange(SLOTS))).sum(1)
+    won = unpack(_choose(pairs, classes, pairs.overlap * ~pairs.short, lanes), SLOTS).T.long()  # [pairs, SLOTS]
+    true = won.new_zeros(cuts.shape).index_add_(0, pairs.label[pairs.scores_a_hit], won[pairs.scores_a_hit])
+    spared = won.new_zeros(cuts.shape).index_add_(0, pairs.label[pairs.liable], won[pairs.liable])
+    false = _liable_from(tallies, setup, cuts) - spared
+    return (true.double() / (true + false)).nan_to_num().flip(1).cummax(1).values.flip(1)
+
+
+def _liable_from(tallies: Tallies, setup: int, cuts: Tensor) -> Tensor:
+    """The liable predictions that reach each threshold: [classes, SLOTS]."""
+    reaching = torch.zeros_like(cuts, dtype=torch.int64)
+    for block, _ in tallies.blocks():
+        liable = bit(block.liable, setup)
+        label, score = block.label[liable], block.score[liable]
+        reaching += torch.stack([totals(label[score >= cut[label]], tallies.classes) for cut in cuts.T], 1)
+    return reaching
 
 
 def _sample(scores: Tensor, found: Tensor, targets: Tensor) -> Tensor:

@@ -4,65 +4,71 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from detslice.model.catalog import Catalog
+from detslice.match.shard import Shard
 from detslice.model.errors import InputError
+from detslice.model.settings import Settings
 from detslice.model.wording import count
 from detslice.ops import tensors
 from detslice.ops.ranking import falling
 from detslice.ops.segments import places, where
-from detslice.outcomes.rows import Rows
-from detslice.protocols.coco import RANGES, BySize
+from detslice.protocols import coco
 from detslice.protocols.figures import Figures
+from detslice.protocols.tallies import Matched, Tallies
 
 CAP = 300  # per image, over all classes
 
 
-def figures(rows: Rows) -> Figures:
-    catalog, result = rows.catalog, Figures()
-    if catalog.images["absent_classes"].has_nulls():
+def match(shard: Shard, settings: Settings) -> Matched:
+    if shard.inventory.images["absent_classes"].has_nulls():
         raise InputError("The lvis protocol needs LVIS labels, whose images list `neg_category_ids`.")
-    ((scene, targets),) = rows.scenes("area", whole=True)
-    device, predictions = rows.device, scene.predictions
-    order = tensors.tensor(rows.predictions(range(rows.classes), "prediction")["prediction"]).to(device).argsort()
-    order = order[falling(scene.score[order])]
-    order = order[predictions.image[order].argsort(stable=True)]
-    capped = torch.zeros_like(order, dtype=torch.bool).index_fill_(
-        0, order[places(predictions.image[order]) < CAP], True
-    )
+    area = shard.on_device(shard.targets["area"])
+    with_area = where(area > 0)
+    scene = shard.scene.with_targets(with_area)
 
-    area = tensors.tensor(targets["area"]).to(device)
-    real = where(area > 0)
-    labelled = scene.targets.take(real)
-    verified = torch.cat([labelled.image * rows.classes + labelled.label, _keys(catalog, "absent_classes").to(device)])
-    key = predictions.image * rows.classes + predictions.label
-    judged = torch.isin(key, verified)
-    kept = where(capped & judged & (predictions.area() > 0))
-    ranges = BySize(
-        scene.with_targets(real).with_predictions(kept),
-        area[real],
-        pixels=catalog.facts.pixels,
-        excused=torch.isin(key[kept], _keys(catalog, "incomplete_classes").to(device)),
-    )
-    for metric, values in ranges.average_precisions().items():
-        result.add(metric, values)
-    for index, name in enumerate(RANGES):
-        result.add(f"AR{name or CAP}", ranges.recall(index))
-    for group in "rcf":
-        chosen = torch.tensor(
-            [catalog.facts.frequencies.get(name) == group for name in catalog.classes], dtype=torch.bool
+    # A key stands for one class in one image.
+    key = scene.predictions.image * scene.classes + scene.predictions.label
+    labelled = scene.targets.image * scene.classes + scene.targets.label
+    verified = torch.isin(key, torch.cat([labelled, _listed_keys(shard, "absent_classes")]))
+    within_cap = _within_cap(shard)
+    kept = where(within_cap & verified & (scene.predictions.area() > 0))
+
+    by_size = coco.BySize(scene.with_predictions(kept), area[with_area], pixels=shard.inventory.facts.pixels)
+    excused = torch.isin(key[kept], _listed_keys(shard, "incomplete_classes"))
+    counts = by_size.counts() | {"cut": (~within_cap).sum(), "unverified": (~verified).sum()}
+    return Matched(by_size.ranked(excused), counts, CAP)
+
+
+def figures(tallies: Tallies) -> Figures:
+    inventory, result = tallies.inventory, coco.average_precisions(tallies)
+    coco.add_recalls(result, tallies)
+    for frequency in "rcf":
+        chosen = [inventory.facts.frequencies.get(name) == frequency for name in inventory.classes]
+        result.overall[f"AP{frequency}"] = float(
+            result.per_class["AP"][torch.tensor(chosen, dtype=torch.bool)].nanmean()
         )
-        result.overall[f"AP{group}"] = float(result.per_class["AP"][chosen].nanmean())
-    if cut := int((~capped).sum()):
+    if cut := int(tallies.counts["cut"]):
         result.notes.append(f"LVIS's cap of {CAP} per image cut {count(cut, 'prediction')} from the summary.")
-    if unjudged := int((~judged).sum()):
+    if unverified := int(tallies.counts["unverified"]):
         result.notes.append(
-            f"The summary leaves out {count(unjudged, 'prediction')} of classes that nobody verified in their image. "
+            f"The summary leaves out {count(unverified, 'prediction')} of classes that nobody verified in their image. "
             "Slices count them as false positives, so their precision and AP are lower bounds."
         )
     return result
 
 
-def _keys(catalog: Catalog, column: str) -> Tensor:
-    codes = pl.element().cast(pl.Enum(catalog.classes)).to_physical().cast(pl.Int64)
-    image, label = tensors.flat(catalog.images[column].list.eval(codes))
-    return image * len(catalog.classes) + label
+def _within_cap(shard: Shard) -> Tensor:
+    """Which predictions are among their image's best CAP. The earlier in the file wins ties."""
+    scene = shard.scene
+    order = shard.on_device(shard.predictions("prediction").to_series()).argsort()
+    order = order[falling(scene.score[order])]
+    order = order[scene.predictions.image[order].argsort(stable=True)]
+    best = order[places(scene.predictions.image[order]) < CAP]
+    return torch.zeros_like(order, dtype=torch.bool).index_fill_(0, best, True)
+
+
+def _listed_keys(shard: Shard, column: str) -> Tensor:
+    """The keys of the classes that the shard's images list in that column."""
+    classes, first = shard.inventory.classes, shard.images.start
+    codes = pl.element().cast(pl.Enum(classes)).to_physical().cast(pl.Int64)
+    image, label = tensors.flat(shard.inventory.images[column].slice(first, len(shard.images)).list.eval(codes))
+    return ((first + image) * len(classes) + label).to(shard.device)

@@ -11,9 +11,9 @@ from PIL import Image, ImageDraw, ImageFont
 
 from detslice.model.paths import Location
 from detslice.model.wording import printable
+from detslice.query.cases import FALSE, Case, operating_score
+from detslice.query.evaluation import Evaluation
 from detslice.report import image_files
-from detslice.report.cases import FALSE, Case, operating_score
-from detslice.result import Result
 
 RIGHT, MISSED, WRONG, IGNORED, BLANK = "#56b4e9", "#ffb000", "#ff6fb5", "#c8c8c8", "#4a4f57"
 CROP, WHOLE = 256, 1280  # the longer side, in pixels
@@ -27,13 +27,15 @@ Corners = tuple[float, float, float, float]
 class Painter:
     """One evaluation's boxes on the images of some cases."""
 
-    def __init__(self, result: Result, cases: Iterable[Case], folder: Location | None) -> None:
+    def __init__(self, evaluation: Evaluation, cases: Iterable[Case], folder: Location | None) -> None:
         wanted = pl.Series([case.image_id for case in cases], dtype=pl.String).implode()
-        self._images = {row["id"]: row for row in result.catalog.images.filter(pl.col("id").is_in(wanted)).to_dicts()}
-        self._pixels = result.catalog.facts.pixels
-        kept = (pl.col("score") >= operating_score(result)).fill_null(False)
+        self._images = {
+            row["id"]: row for row in evaluation.catalog.images.filter(pl.col("id").is_in(wanted)).to_dicts()
+        }
+        self._pixels = evaluation.catalog.facts.pixels
+        kept = (pl.col("score") >= operating_score(evaluation)).fill_null(False)
         self._targets, self._predictions = (
-            result.scan(table).filter(pl.col("image_id").is_in(wanted)).with_columns(kept=kept).collect()
+            evaluation.scan(table).filter(pl.col("image_id").is_in(wanted)).with_columns(kept=kept).collect()
             for table in ("targets", "predictions")
         )
         self._load = lru_cache(maxsize=2)(partial(self._picture, folder))

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from detslice.model.slice_keys import SLICE_KEY
-from detslice.result import Result
+from detslice.query.evaluation import Evaluation
 
 MOST_TREND_POINTS = 400_000
 MISSING = 65535  # in shares, which are stored in ten-thousandths
@@ -23,24 +23,24 @@ def _shares(columns: pl.DataFrame) -> str:
     return _pack(columns.select((pl.all() * 10_000).round().fill_null(MISSING)).to_numpy(order="c"), "<u2")
 
 
-def explorer_data(result: Result, comparisons: pl.DataFrame, history: pl.LazyFrame) -> dict[str, Any]:
+def explorer_data(evaluation: Evaluation, comparisons: pl.DataFrame, history: pl.LazyFrame) -> dict[str, Any]:
     """`history` holds `slice_ap` for the model's nights. explorer.js reads what this returns."""
-    catalog, grid = result.catalog, result.catalog.facts.score_thresholds
-    slices = result.slice_ap.with_row_index("slice")
+    catalog, grid = evaluation.catalog, evaluation.catalog.score_thresholds
+    slices = evaluation.slice_ap.with_row_index("slice")
     numbered = slices.lazy().select("slice", *SLICE_KEY)
 
     def per_slice(table: pl.LazyFrame, *order: str) -> pl.LazyFrame:
         return table.join(numbered, on=SLICE_KEY).drop(SLICE_KEY).sort("slice", *order, maintain_order=True)
 
     # Both tables hold the same slices in the same order, each by IoU and then by score.
-    counts = result.scan("slices").filter(pl.col("score_threshold").is_in(grid)).select("tp", "fp").collect()
+    counts = evaluation.scan("slices").filter(pl.col("score_threshold").is_in(grid)).select("tp", "fp").collect()
     steps = {
         name: -np.diff(counts[name].fill_null(0).to_numpy().reshape(-1, len(grid)), append=0) for name in ("tp", "fp")
     }
     errors = per_slice(
-        result.scan("errors").select(*SLICE_KEY, "error", "count", "targets_missed", "ap_gain")
+        evaluation.scan("errors").select(*SLICE_KEY, "error", "count", "targets_missed", "ap_gain")
     ).collect()
-    kinds = result.errors["error"].unique(maintain_order=True)
+    kinds = evaluation.errors["error"].unique(maintain_order=True)
     errors = (
         slices.select("slice")
         .join(kinds.to_frame(), how="cross")
@@ -61,7 +61,7 @@ def explorer_data(result: Result, comparisons: pl.DataFrame, history: pl.LazyFra
 
     patterns = slices.select(SLICE_KEY[1:]).unique(maintain_order=True).with_row_index("pattern")
     classes = ["all", *catalog.classes]
-    calibration = result.calibration.drop_nulls("mean_score").select(
+    calibration = evaluation.calibration.drop_nulls("mean_score").select(
         pl.col("class_name").cast(pl.Enum(classes)).to_physical(), "size", "predictions",
         pl.col("mean_score", "precision", "calibration_error").round(3),
     )  # fmt: skip

@@ -7,9 +7,10 @@ import polars as pl
 
 from detslice.model.paths import Location
 from detslice.model.slice_keys import ALL, SLICE_KEY, slice_name
-from detslice.report import cases, words
+from detslice.query import cases
+from detslice.query.evaluation import Evaluation
+from detslice.report import words
 from detslice.report.drawing import Painter
-from detslice.result import Result
 
 MOST_SLICES, PER_SLICE, MOST_MISTAKES = 8, 6, 12
 
@@ -32,31 +33,37 @@ class Gallery:
 
 
 def galleries(
-    result: Result, baseline: Result | None, comparisons: pl.DataFrame, lost: pl.DataFrame, folder: Location | None
+    evaluation: Evaluation,
+    baseline: Evaluation | None,
+    comparisons: pl.DataFrame,
+    lost: pl.DataFrame,
+    folder: Location | None,
 ) -> tuple[list[Gallery], int]:
     """The galleries, and how many of their pictures have no image file behind the boxes."""
     found = []
     for lead in words.findings(comparisons, "regressed")[:MOST_SLICES]:
-        chosen = cases.of_regression(result, baseline, lead, lost, PER_SLICE)
+        chosen = cases.of_regression(evaluation, baseline, lead, lost, PER_SLICE)
         about = f"{words.sentence(words.change(lead))} ({words.evidence(lead)})."
         found.append(
             Gallery(f"worse-{lead['finding']}", f"Worse: {slice_name(lead)}", about, lead, chosen, baseline is not None)
         )
-    for row in result.weak_slices.head(MOST_SLICES).iter_rows(named=True):
+    for row in evaluation.weak_slices.head(MOST_SLICES).iter_rows(named=True):
         about = f"{words.sentence(words.weakness(row))}. These are its largest misses."
         found.append(
-            Gallery(f"weak-{row['rank']}", f"Weak: {slice_name(row)}", about, row, cases.missed(result, row, PER_SLICE))
+            Gallery(
+                f"weak-{row['rank']}", f"Weak: {slice_name(row)}", about, row, cases.missed(evaluation, row, PER_SLICE)
+            )
         )
     everything = dict.fromkeys(SLICE_KEY, ALL)
     if not found:
         found.append(
-            Gallery("misses", "The largest misses", "", everything, cases.missed(result, everything, PER_SLICE))
+            Gallery("misses", "The largest misses", "", everything, cases.missed(evaluation, everything, PER_SLICE))
         )
     about = "Confident predictions with no target near them. Where the model is right, a label is missing."
-    mistakes = cases.label_mistakes(result, everything, MOST_MISTAKES)
+    mistakes = cases.label_mistakes(evaluation, everything, MOST_MISTAKES)
     found.append(Gallery("mistakes", "Likely label mistakes", about, {}, mistakes))
 
-    ours = Painter(result, (case for gallery in found for case in gallery.cases), folder)
+    ours = Painter(evaluation, (case for gallery in found for case in gallery.cases), folder)
     paired = [case for gallery in found if gallery.paired for case in gallery.cases]
     theirs = Painter(baseline, paired, folder) if baseline and paired else None
     for gallery in found:

@@ -8,8 +8,8 @@ from PIL import Image, ImageOps
 
 from detslice.model.catalog import Catalog
 from detslice.model.paths import Location, locate
+from detslice.model.request import Request
 from detslice.read.pictures import IMAGE_FORMATS, IMAGE_SUFFIXES
-from detslice.store.request import Request
 
 # Where each format keeps its images, from the labels' path. No label file has a say in this.
 _USUAL = {
@@ -30,10 +30,10 @@ _USUAL = {
 }
 
 
-def image_folder(request: Request, catalog: Catalog) -> Location | None:
+def find_folder(named: str | None, request: Request, catalog: Catalog) -> Location | None:
     """The folder that the user named; else --images, if that is one; else the format's usual place."""
-    if request.image_folder:
-        return locate(request.image_folder)
+    if named:
+        return locate(named)
     if request.images and locate(request.images.path).is_dir():
         return locate(request.images.path)
     labels = locate(request.targets.path)

@@ -1,11 +1,11 @@
 """Markdown for pull requests and for the Dagster UI. Names from the user's files stay text."""
 
+import base64
 import re
 from collections.abc import Iterable, Sequence
 
-import polars as pl
-
 from detslice.model.slice_keys import slice_name
+from detslice.model.verdict import Verdict
 from detslice.model.wording import printable
 from detslice.report import words
 
@@ -23,12 +23,18 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def comparison(comparisons: pl.DataFrame, candidate: str, baseline: str, set_aside: str, most: int = 10) -> str:
+def image(content: bytes, kind: str, caption: str) -> str:
+    """The Dagster UI shows no files, so a picture goes inline."""
+    return f"![{caption}](data:image/{kind};base64,{base64.b64encode(content).decode()})"
+
+
+def comparison(verdict: Verdict, candidate: str, baseline: str, most: int = 10) -> str:
+    comparisons = verdict.comparisons
     parts = [f"### {words.headline(comparisons)}: {text(candidate)} against {text(baseline)}"]
-    for verdict in ("regressed", "improved"):
-        if found := words.findings(comparisons, verdict):
+    for kind in ("regressed", "improved"):
+        if found := words.findings(comparisons, kind):
             header = [
-                f"{verdict.capitalize()} slice",
+                f"{kind.capitalize()} slice",
                 "Metric",
                 "Baseline",
                 "Candidate",
@@ -37,8 +43,9 @@ def comparison(comparisons: pl.DataFrame, candidate: str, baseline: str, set_asi
             ]
             rows = ([slice_name(row), *words.figures(row), f"{row['targets']:,}"] for row in found[:most])
             parts.append(table(header, rows))
-            parts += [f"And {len(found) - most} more."] * (len(found) > most)
+            if len(found) > most:
+                parts.append(f"And {len(found) - most} more.")
     parts.append(
         table(["All objects", "Baseline", "Candidate", "Change (interval)", "Verdict"], words.overall(comparisons))
     )
-    return "\n\n".join([*parts, f"{words.method(comparisons)} {words.NOT_COVERED} {set_aside}".strip()])
+    return "\n\n".join([*parts, f"{words.method(comparisons)} {words.NOT_COVERED} {verdict.set_aside}".strip()])

@@ -14,22 +14,22 @@ import platformdirs
 import polars as pl
 import vl_convert
 
-from detslice.comparing.floors import FloorResult
+from detslice.model.floors import FloorResult
 from detslice.model.slice_keys import ALL, SLICE_KEY, slice_name
 from detslice.model.wording import count, printable
+from detslice.query.evaluation import Evaluation
 from detslice.report import words
 from detslice.report.galleries import Gallery
-from detslice.result import Result
 
 
 @dataclass(frozen=True)
 class Contents:
     title: str
-    result: Result
+    evaluation: Evaluation
     comparisons: pl.DataFrame
     baseline: str | None  # its title
     not_compared: str
-    gates: list[FloorResult]
+    floors: list[FloorResult]
     notes: list[str]
     galleries: list[Gallery]
     explorer: dict[str, Any]
@@ -46,11 +46,11 @@ def render(contents: Contents) -> str:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters |= {"number": words.number, "counted": count, "slice": slice_name, "text": printable}
     environment.filters |= {"grouped": "{:,}".format, "base64": lambda data: base64.b64encode(data).decode()}
-    result = contents.result
+    evaluation = contents.evaluation
     overall = dict.fromkeys(SLICE_KEY, ALL)
-    summary = result.summary.pivot("metric", index="class_name", values="value")
-    recall = result.scan("slices").filter("deployed", iou_threshold=round(result.catalog.settings.iou, 6))
-    weak = result.weak_slices.lazy().join(
+    summary = evaluation.summary.pivot("metric", index="class_name", values="value")
+    recall = evaluation.scan("slices").filter("deployed", iou_threshold=evaluation.catalog.settings.primary_iou)
+    weak = evaluation.weak_slices.lazy().join(
         recall.select(*SLICE_KEY, "recall_low", "recall_high"), on=SLICE_KEY, how="left", maintain_order="left"
     )
     keys = {g.anchor: {name: g.key[name] for name in SLICE_KEY} for g in contents.galleries if g.key and g.pictures}
@@ -58,10 +58,10 @@ def render(contents: Contents) -> str:
     return environment.get_template("report.html").render(
         **vars(contents),
         words=words,
-        catalog=result.catalog,
-        overall=next(iter(recall.filter(**overall).collect().join(result.slice_ap, on=SLICE_KEY).to_dicts()), None),
+        catalog=evaluation.catalog,
+        overall=next(iter(recall.filter(**overall).collect().join(evaluation.slice_ap, on=SLICE_KEY).to_dicts()), None),
         weak=weak.collect().to_dicts(),
-        errors=result.errors.filter(**overall).to_dicts(),
+        errors=evaluation.errors.filter(**overall).to_dicts(),
         summary=summary.filter(
             pl.any_horizontal(pl.exclude("class_name").is_not_null()) | (pl.col("class_name") == ALL)
         ),
@@ -76,7 +76,7 @@ def render(contents: Contents) -> str:
 
 
 def chart_library() -> str:
-    """Vega and Vega-Lite as one script. Bundling them takes seconds, so the user's cache keeps the result."""
+    """Vega and Vega-Lite as one script. Bundling them takes seconds, so the user's cache keeps the evaluation."""
     cached = platformdirs.user_cache_path("detslice") / f"vega-{version('vl-convert-python')}.js"
     with suppress(OSError):
         return cached.read_text(encoding="utf-8")

@@ -34,7 +34,7 @@ class _Columns:
 
 
 def slices_table(slicer: Slicer, grid: list[float] | None = None) -> pl.DataFrame:
-    columns, levels = _Columns(slicer, grid or slicer.catalog.facts.score_thresholds), len(slicer.settings.ious)
+    columns, levels = _Columns(slicer, grid or slicer.catalog.score_thresholds), len(slicer.settings.ious)
     false, present, marks = _false_positives(slicer, columns)
     found = [_Found(slicer, columns, marks, group) for group in (torch.zeros_like(slicer.label), slicer.label)]
     parts = []

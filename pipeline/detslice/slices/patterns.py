@@ -16,12 +16,12 @@ from torch import Tensor
 
 from detslice.model.codes import OCCLUSIONS, TARGET
 from detslice.model.reading import PROPERTY
+from detslice.model.rows import properties
 from detslice.model.settings import Attribute
 from detslice.model.slice_keys import ALL, SLICE_KEY
 from detslice.ops import tensors
 from detslice.ops.segments import where
-from detslice.outcomes.rows import Rows
-from detslice.validate.attributes import properties
+from detslice.slices.rows import Rows
 
 
 class Pattern(NamedTuple):
@@ -49,7 +49,9 @@ class Slicer:
         self.counted = tensors.tensor(targets["kind"] == TARGET)
         self.size, self.occlusion = (tensors.tensor(targets[name]).to(torch.int8) for name in ("size", "occlusion"))
         images = self.catalog.images
-        self.properties = {name: _property(images[PROPERTY + name], of_image=True) for name in properties(images)}
+        self.properties = {
+            name: _property(images[PROPERTY + name], of_image=True) for name in properties(images.columns)
+        }
         self.unit_of_image = tensors.tensor(self.catalog.units())
         self.units = int(self.unit_of_image.max()) + 1
         self.properties |= {values.name: _property(values, of_image=False) for values in rows.target_attributes()}

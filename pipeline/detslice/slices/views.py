@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from detslice.model.catalog import Catalog
 from detslice.model.slice_keys import ALL, SLICE_KEY
 
 VIEWS = {
@@ -24,8 +25,10 @@ def at_operating_point(slices: pl.LazyFrame, slice_ap: pl.LazyFrame, iou: float)
     return counts.join(ap, on=SLICE_KEY, maintain_order="left")
 
 
-def view(name: str, slices: pl.LazyFrame, slice_ap: pl.LazyFrame, iou: float) -> pl.DataFrame:
-    if name == "by_threshold":
-        rows = slices.filter(along(""), pl.col("score_threshold").is_not_null(), iou_threshold=iou)
-        return rows.sort("score_threshold").collect()
-    return at_operating_point(slices.filter(along(VIEWS[name])), slice_ap, iou).collect()
+def by_dimension(dimension: str, catalog: Catalog, slices: pl.LazyFrame, slice_ap: pl.LazyFrame) -> pl.DataFrame:
+    return at_operating_point(slices.filter(along(dimension)), slice_ap, catalog.settings.primary_iou).collect()
+
+
+def by_threshold(catalog: Catalog, slices: pl.LazyFrame) -> pl.DataFrame:
+    whole = slices.filter(**dict.fromkeys(SLICE_KEY, ALL), iou_threshold=catalog.settings.primary_iou)
+    return whole.drop_nulls("score_threshold").sort("score_threshold").collect()

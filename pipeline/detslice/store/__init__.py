@@ -1,1 +1,1 @@
-"""The results folder: table schemas, requests, and files that appear whole or not at all."""
+"""The results folder: files that appear whole or not at all, and the history of nights. It imports only `model`."""

@@ -21,12 +21,12 @@ class Fingerprint(NamedTuple):
     modified: float  # the last change to any of the files, in seconds since 1970
 
 
-def fingerprint(files: list[Location], results: Store) -> Fingerprint:
+def fingerprint(files: list[Location], store: Store) -> Fingerprint:
     """Of the content, and for several files also of their names, which are image ids. Moving them changes nothing."""
     try:
         stamps = [_stamp(path) for path in files]
         modified = max((changed for _, changed in stamps), default=0.0)
-        memo = results.cache / "fingerprints" / hashlib.sha256(repr(stamps).encode()).hexdigest()
+        memo = store.cache / "fingerprints" / hashlib.sha256(repr(stamps).encode()).hexdigest()
         with suppress(FileNotFoundError):
             return Fingerprint(memo.read_text(), modified)
         settled = time.time() - modified > TRUST_AFTER_SECONDS
@@ -35,7 +35,7 @@ def fingerprint(files: list[Location], results: Store) -> Fingerprint:
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or files[0]}: {error.strerror or error}.") from None
     if settled and unchanged:
-        results.write_text(memo, digest)
+        store.write_text(memo, digest)
     return Fingerprint(digest, modified)
 
 

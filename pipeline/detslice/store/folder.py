@@ -7,67 +7,117 @@ import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from copy import copy
 from pathlib import Path
+from typing import Self
 
 import polars as pl
 import pyarrow.parquet as pq
 
 from detslice.model.errors import InputError
-from detslice.model.paths import Location, files_in, locate
-from detslice.model.tables import FORMAT_VERSION
+from detslice.model.paths import Location, locate
+from detslice.model.tables import FORMAT_VERSION, OBJECT_TABLES
 
-VERSION_KEY, EXTRA_KEY = "detslice.format_version", "detslice.extra"
+VERSION_KEY = b"detslice.format_version"  # in a table file's metadata
+ROW_GROUP = 1 << 17
 _ID = re.compile(r"[\w.-]{1,200}-[0-9a-f]{12}", re.ASCII)
+
+# Each table is a folder with one file per evaluation. These are the other folders.
+REQUESTS, CATALOGS, RECEIPTS, REPORTS, REVIVED = "_requests", "_catalogs", "_receipts", "_reports", "_revived"
+SHARED, WORK, CACHE = "_stages", "_work", "_cache"
+FORMAT_FILE = "_format"
 
 
 class Store:
-    """Each table is a folder with one file per evaluation. Folders that start with `_` are not tables."""
+    """A results folder, on disk or on S3. Opening one writes nothing."""
 
     def __init__(self, root: str | os.PathLike[str] | Location) -> None:
         place = locate(root)
         self.root = place.resolve() if isinstance(place, Path) else place
         if self.root.is_file():
             raise InputError(f"{self.root} is a file. Results need a folder.")
+        self._listings: dict[str, set[str]] | None = None
+        self.require_readable(self.marked_version())
 
-    def file(self, table: str, evaluation: str) -> Location:
-        return self.root / table / f"{checked_id(evaluation)}.parquet"
+    def marked_version(self) -> int:
+        """The format version of the last release that wrote here. Version 1 left no mark."""
+        try:
+            return int((self.root / FORMAT_FILE).read_text())
+        except (FileNotFoundError, ValueError):
+            return 1
+
+    def require_readable(self, version: int) -> None:
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{self.root} holds results of a newer release: format version {version}, where this release "
+                f"reads up to {FORMAT_VERSION}. Upgrade detslice."
+            )
+
+    def is_writable(self) -> bool:
+        return not isinstance(self.root, Path) or os.access(self.root, os.W_OK)
+
+    def snapshot(self) -> Self:
+        """The same store, but each folder is listed only once. For looking over many nights, not for making any."""
+        frozen = copy(self)
+        frozen._listings = {}
+        return frozen
+
+    @property
+    def is_snapshot(self) -> bool:
+        return self._listings is not None
+
+    def names(self, folder: str) -> set[str]:
+        """What that folder holds, without hidden files such as macOS's `._x`."""
+        if self._listings is not None and folder in self._listings:
+            return self._listings[folder]
+        names = {name for name in listed(self.root / folder) if not name.startswith(".")}
+        if self._listings is not None:
+            self._listings[folder] = names
+        return names
+
+    def holds(self, folder: str, name: str) -> bool:
+        return name in self.names(folder) if self.is_snapshot else (self.root / folder / name).exists()
+
+    def stems(self, table: str) -> list[str]:
+        """The names of a table's files: evaluation ids, and for a comparison of another pair CANDIDATE+BASELINE."""
+        return sorted(name.removesuffix(".parquet") for name in self.names(table) if name.endswith(".parquet"))
+
+    def has(self, table: str, stem: str) -> bool:
+        return self.holds(table, f"{stem}.parquet")
+
+    def is_pruned(self, evaluation: str) -> bool:
+        """Complete, but without all that pruning removes. A night that lacks only part of that is damaged."""
+        if any(self.has(table, evaluation) for table in OBJECT_TABLES) or self.holds(REPORTS, f"{evaluation}.html"):
+            return False
+        return self.has("evaluations", evaluation)
+
+    def file(self, table: str, stem: str) -> Location:
+        for evaluation in stem.split("+"):
+            checked_id(evaluation)
+        return self.root / table / f"{stem}.parquet"
 
     def request(self, evaluation: str) -> Location:
-        return self.root / "_requests" / f"{checked_id(evaluation)}.json"
-
-    def work(self, evaluation: str) -> Location:
-        return self.root / "_work" / checked_id(evaluation)
+        return self.root / REQUESTS / f"{checked_id(evaluation)}.json"
 
     def report(self, evaluation: str) -> Location:
-        return self.root / "_reports" / f"{checked_id(evaluation)}.html"
+        return self.root / REPORTS / f"{checked_id(evaluation)}.html"
 
-    def revival(self, evaluation: str) -> Location:
-        return self.root / "_revived" / checked_id(evaluation)
-
-    def revivals(self) -> list[Location]:
-        return self._listed("_revived", "")
+    def work(self, evaluation: str) -> Location:
+        return self.root / WORK / checked_id(evaluation)
 
     @property
     def cache(self) -> Location:
-        return self.root / "_cache"
+        return self.root / CACHE
 
-    def _listed(self, name: str, ending: str) -> list[Location]:
-        folder = self.root / name
-        return files_in(folder, ending) if folder.is_dir() else []
+    def scan(self, table: str, *stems: str) -> pl.LazyFrame:
+        return scan_files([self.file(table, stem) for stem in stems])
 
-    def files(self, table: str) -> list[Location]:
-        return self._listed(table, ".parquet")
-
-    def complete(self) -> set[str]:
-        return {path.stem for path in self.files("evaluations")}
-
-    def done(self) -> set[str]:
-        """Complete, and with its report unless it was pruned. The report comes last, so a kill can cost it."""
-        unreported = {p.stem for p in self.files("targets")} - {p.stem for p in self._listed("_reports", ".html")}
-        return self.complete() - unreported
-
-    def scan(self, table: str, evaluation: str) -> pl.LazyFrame:
-        return scan_files([self.file(table, evaluation)])
+    def footer(self, path: Location) -> pq.FileMetaData:
+        """A table file's metadata. Refuses a file from a newer release."""
+        with path.open("rb") as file:
+            footer = pq.read_metadata(file)
+        self.require_readable(format_version(footer))
+        return footer
 
     @contextmanager
     def writing(self, path: Location, evaluation: str | None = None) -> Iterator[Path]:
@@ -75,8 +125,10 @@ class Store:
 
         What a killed process leaves of it goes with the evaluation's other work in progress.
         """
-        local = isinstance(self.root, Path)
-        scratch = Path(str(self.work(evaluation) if evaluation else self.cache) if local else tempfile.gettempdir())
+        if isinstance(self.root, Path):
+            scratch = Path(str(self.work(evaluation) if evaluation else self.cache))
+        else:
+            scratch = Path(tempfile.gettempdir())
         scratch.mkdir(parents=True, exist_ok=True)
         partial = scratch / f"{uuid.uuid4().hex}.partial"
         try:
@@ -95,22 +147,20 @@ class Store:
         with self.writing(path, evaluation) as partial:
             partial.write_text(text, encoding="utf-8")
 
-    def write_table(
-        self, path: Location, parts: Iterable[pl.DataFrame], evaluation: str | None, extra: str = ""
-    ) -> None:
-        """Stream at least one frame to Parquet. `extra` is kept in the file's metadata."""
-        frames = iter(parts)
+    def write_table(self, path: Location, pieces: Iterable[pl.DataFrame], evaluation: str | None = None) -> None:
+        """Stream at least one frame to a table's file."""
+        frames = iter(pieces)
         first = next(frames).to_arrow()
-        schema = first.schema.with_metadata({VERSION_KEY: str(FORMAT_VERSION), EXTRA_KEY: extra})
+        schema = first.schema.with_metadata({VERSION_KEY: str(FORMAT_VERSION)})
         text = [field.name for field in schema if str(field.type) == "large_string"]
         with (
             self.writing(path, evaluation) as partial,
             pq.ParquetWriter(partial, schema, compression="zstd", use_dictionary=text) as writer,
         ):
-            writer.write_table(first, row_group_size=1 << 17)
+            writer.write_table(first, row_group_size=ROW_GROUP)
             del first
             for frame in frames:
-                writer.write_table(frame.to_arrow(), row_group_size=1 << 17)
+                writer.write_table(frame.to_arrow(), row_group_size=ROW_GROUP)
 
 
 def checked_id(evaluation: str) -> str:
@@ -120,18 +170,21 @@ def checked_id(evaluation: str) -> str:
     return evaluation
 
 
+def format_version(footer: pq.FileMetaData) -> int:
+    """0 for a file that another program has written again, without our metadata."""
+    return int((footer.metadata or {}).get(VERSION_KEY, 0))
+
+
+def listed(folder: Location) -> list[str]:
+    """The names in a folder, which need not exist."""
+    try:
+        return os.listdir(folder) if isinstance(folder, Path) else [path.name for path in folder.iterdir()]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
 def scan_files(files: list[Location]) -> pl.LazyFrame:
     return pl.scan_parquet([str(path) for path in files], glob=False, hive_partitioning=False)
-
-
-def metadata(path: Location) -> tuple[int, str]:
-    """A table file's row count and its `extra`. Refuses a file from a newer release."""
-    with path.open("rb") as file:
-        footer = pq.read_metadata(file)
-    version = int(footer.metadata[VERSION_KEY.encode()])
-    if version > FORMAT_VERSION:
-        raise InputError(f"{path} has format version {version}; this release reads {FORMAT_VERSION}. Upgrade detslice.")
-    return footer.num_rows, footer.metadata[EXTRA_KEY.encode()].decode()
 
 
 def remove_tree(folder: Location) -> None:

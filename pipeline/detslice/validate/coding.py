@@ -7,10 +7,8 @@ import pyarrow as pa
 import torch
 
 from detslice.model.codes import EVERY_CLASS, IGNORE_REGION, IGNORED_OBJECT, TARGET
-from detslice.model.errors import InputError
 from detslice.model.reading import Reading, Side
-from detslice.model.settings import Sizes
-from detslice.ops.tensors import frame, tensor
+from detslice.ops.tensors import tensor
 from detslice.validate import rules
 from detslice.validate.keys import LEFT_OUT, coded
 
@@ -75,22 +73,6 @@ def code_targets(
     rows = pl.concat(parts).sort("position", maintain_order=True) if len(parts) > 1 else parts[0]
     rows = coder.in_pixels(rows.drop("position"))
     return rows.with_columns(pl.col("area").fill_null(pl.col("w") * pl.col("h"))), rejected
-
-
-def with_size(rows: pl.DataFrame, images: pl.DataFrame, sizes: Sizes, *, pixels: bool) -> pl.DataFrame:
-    """Add `size`, a position in the catalog's sizes."""
-    if not pixels and sizes.by != "share":
-        return rows.with_columns(size=pl.lit(len(sizes.names), pl.Int8))
-    height = tensor(rows["h"])
-    measure = height if sizes.by == "height" else tensor(rows["area"]) if "area" in rows else tensor(rows["w"]) * height
-    if sizes.by == "share" and pixels:
-        if images["width"].has_nulls():
-            raise InputError("Sizes by share need every image's width and height. Give them with --images.")
-        measure = measure / tensor(images["width"] * images["height"])[tensor(rows["image"])]
-    size = torch.zeros_like(measure, dtype=torch.int8)
-    for edge in sizes.edges:
-        size += (measure >= edge).view(torch.int8)
-    return rows.hstack(frame(size=size))
 
 
 def oddities(rows: pl.DataFrame, images: pl.DataFrame) -> tuple[int, int]:

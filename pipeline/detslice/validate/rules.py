@@ -6,6 +6,7 @@ from typing import NamedTuple
 import polars as pl
 import pyarrow as pa
 
+from detslice.model.tables import TABLES
 from detslice.model.wording import count
 from detslice.validate.keys import UNKNOWN
 
@@ -58,14 +59,7 @@ RULES = {
         "Map it with --class-ids or --class-map, or choose the classes with --classes.",
     ),
 }
-REJECTED = pl.Schema(
-    {
-        **dict.fromkeys(("side", "file"), pl.String),
-        "row": pl.Int64,
-        **dict.fromkeys(("row_name", "rule", "image_id", "label"), pl.String),
-        **dict.fromkeys(("x", "y", "w", "h", "score"), pl.Float64),
-    }
-)
+REJECTED = TABLES["rejected"].schema
 
 
 def broken_rule(rows: pl.DataFrame) -> pl.Series | None:

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import detslice
-from dagster_detslice.instance import open_instance
+from dagster_detslice.execution.instance import open_instance
 from detslice.store.folder import Store
 from tests.support.projects import CONFIG, NIGHTS, assert_tables_equal_the_engines, land, make_project, stored, webhook
 from tests.support.scenes import A, B, found, labels, random_scene, save, target
@@ -41,7 +41,7 @@ def test_evaluate_runs_the_graph_once_and_prints_a_query_that_works(cli, tmp_pat
     assert json.loads(out)["summary"]["AP"] == detslice.evaluate(*paths).summary["value"][0]
     ((run, events),) = runs_in(tmp_path)
     assert run.is_success
-    assert len({event.step_key for event in events if "match_shard[" in (event.step_key or "")}) == 3
+    assert len({event.step_key for event in events if "matches_shard[" in (event.step_key or "")}) == 3
 
 
 def test_invalid_rows_fail_their_check_and_exit_with_2(cli, tmp_path):
@@ -68,7 +68,7 @@ def test_invalid_rows_fail_their_check_and_exit_with_2(cli, tmp_path):
         (["evaluate", "labels.json", "predictions.json", "--date", "03/04/2026"], "YYYY-MM-DD"),
         (["evaluate", "labels.json", "predictions.json", "--shards", "0"], "shards"),
         (["evaluate", "labels.json", "predictions.json", "--set", "min_target=3"], "did you mean 'min_targets'"),
-        (["evaluate", "labels.json", "predictions.json", "--floor", "be good"], "Cannot read the gate"),
+        (["evaluate", "labels.json", "predictions.json", "--floor", "be good"], "Cannot read the floor"),
         (["evaluate", "labels.json", "predictions.json", "--results", "labels.json"], "is a file"),
         (["compare", "a", "b"], "no complete evaluation"),
         (["run"], "detslice init"),

@@ -9,10 +9,10 @@ from polars.testing import assert_frame_equal
 
 import detslice
 from benchmarks.workloads import COCO, World
-from detslice.comparing.floors import check_floor
+from detslice.comparing.floors import check_floors
 from detslice.comparing.swaps import SwapTest
 from detslice.model.slice_keys import slice_name
-from detslice.outcomes import rows
+from detslice.ops import blocks
 from tests.support.scenes import A, B, X, found, row, run, target
 
 WORLD = World(COCO._replace(classes=4, detections=40), 0.2)
@@ -31,6 +31,11 @@ def baseline():
 @functools.cache
 def blind():
     return evaluate(WORLD.predictions(1, blind_to=TWO & (pl.col("occlusion") == "heavy")))
+
+
+def check_floor(result, floor):
+    (checked,) = check_floors([floor], result._run.get("rows"), result.scan("slices"), result.scan("slice_ap"))
+    return checked
 
 
 def leads(table, verdict="regressed"):
@@ -103,7 +108,7 @@ def test_the_lost_targets_are_listed():
 
 def test_comparing_class_by_class_changes_nothing(monkeypatch):
     expected = detslice.compare(baseline(), blind())
-    monkeypatch.setattr(rows, "BLOCK_ROWS", 1)
+    monkeypatch.setattr(blocks, "BLOCK_ROWS", 1)
     assert_frame_equal(detslice.compare(baseline(), blind()), expected)
 
 
@@ -169,7 +174,7 @@ def test_the_critical_value_against_every_possible_swap():
 
 
 @pytest.mark.parametrize(
-    ("gate", "value", "passed"),
+    ("floor", "value", "passed"),
     [
         ("c1, heavy occlusion: recall >= 0.4 at score 0.5", 0.5, True),
         ("C1, occlusion=heavy, small: Recall>=0.6", 0.5, False),
@@ -179,16 +184,21 @@ def test_the_critical_value_against_every_possible_swap():
         ("large: recall >= 0.1", None, False),
     ],
 )
-def test_gates(gate, value, passed):
+def test_floors(floor, value, passed):
     targets = [target(A, occlusion=2), target(B, occlusion=2), target(X, occlusion=0)]
-    result = check_floor(run(targets, [found(A), found(B, 0.34)], [{"id": 1, "weather": "rain"}]), gate)
-    assert (result.value, result.passed) == (pytest.approx(value), passed)
+    result = check_floor(run(targets, [found(A), found(B, 0.34)], [{"id": 1, "weather": "rain"}]), floor)
+    assert (result.value, result.passed, result.problem) == (pytest.approx(value), passed, None)
 
 
-@pytest.mark.parametrize("gate", ["dog: recall >= 0.4", "recall > 0.4", "recall >= 40", "small, large: f1 >= 0.1"])
-def test_unreadable_gates_are_errors(gate):
-    with pytest.raises(detslice.InputError):
-        check_floor(run([target(A)], []), gate)
+@pytest.mark.parametrize("floor", ["dog: recall >= 0.4", "recall > 0.4", "recall >= 40", "small, large: f1 >= 0.1"])
+def test_a_floor_that_cannot_be_checked_fails_and_says_why(floor):
+    result = check_floor(run([target(A)], [found(A)]), floor)
+    assert (result.passed, bool(result.problem)) == (False, True)
+
+
+def test_compare_refuses_a_keyword_that_it_would_ignore():
+    with pytest.raises(detslice.InputError, match="unknown key 'gates'"):
+        detslice.compare(baseline(), baseline(), gates=["recall >= 0.9"])
 
 
 def test_swapping_the_models_on_some_images_only_flips_those_signs(monkeypatch):

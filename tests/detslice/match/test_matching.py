@@ -1,6 +1,3 @@
-import ast
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
@@ -9,11 +6,10 @@ from pycocotools import mask
 from torch.overrides import TorchFunctionMode
 
 import detslice
-import detslice.match
+from detslice.attributes.overlap import covered_cells
 from detslice.geometry import GEOMETRIES
 from detslice.geometry.box import UprightBoxes
 from detslice.match import greedy
-from detslice.match.cover import covered_cells
 from detslice.ops import pairs
 from detslice.ops.boxes import Boxes
 from detslice.ops.ranking import falling
@@ -144,15 +140,6 @@ def test_boxes_piled_past_the_limit_are_refused(monkeypatch):
     monkeypatch.setattr(pairs, "MAX_PAIRS", 50)
     with pytest.raises(detslice.InputError, match="on top of each other"):
         run([target(A)] * 10, [found(A)] * 10).table("targets")
-
-
-def test_matching_imports_no_library_but_torch():
-    imported = set()
-    for path in Path(detslice.match.__file__).parent.glob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                imported.add((getattr(node, "module", None) or node.names[0].name).split(".")[0])
-    assert imported & {"torch", "numpy", "polars", "pyarrow", "dagster"} == {"torch"}
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

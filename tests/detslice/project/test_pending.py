@@ -4,11 +4,12 @@ import time
 import pytest
 
 import detslice
-from detslice.project import alerts
+from detslice.project import webhook as posting
+from detslice.project.arrivals import is_ready
 from detslice.project.config import Project
-from detslice.project.pending import is_ready, survey
-from detslice.steps import finish
-from detslice.steps.workspace import Workspace
+from detslice.project.night import Night
+from detslice.project.pending import survey
+from detslice.project.submit import submit
 from detslice.store.folder import Store
 from tests.support import kitti
 from tests.support.projects import CONFIG, free_port, webhook
@@ -25,47 +26,51 @@ def look(folder, config=CONFIG, files=()):
     return survey(project, Store(project.results))
 
 
-def complete(folder, request, report=True):
-    results = Store(folder / "results")
-    request.save(results)
-    finish.complete(Workspace(results, request.id))
-    if report:
-        results.write_text(results.report(request.id), "")
+def requests(found):
+    return [state.request for state in found.pending]
+
+
+def pending(*arguments, **options):
+    return requests(look(*arguments, **options))
+
+
+def complete(folder, request, stage="report"):
+    Night(submit(Store(folder / "results"), request)).make(stage)
 
 
 def test_a_night_whose_report_was_never_written_is_still_pending(tmp_path):
-    (request,) = look(tmp_path, files=["predictions/2026-03-01.json"]).pending
-    complete(tmp_path, request, report=False)
-    assert [again.id for again in look(tmp_path).pending] == [request.id]
+    (request,) = pending(tmp_path, files=["predictions/2026-03-01.json"])
+    complete(tmp_path, request, "evaluations")
+    assert [again.id for again in pending(tmp_path)] == [request.id]
 
 
 def test_going_back_to_earlier_settings_makes_their_evaluation_the_newest(tmp_path):
     ids = []
     for config in (CONFIG, f"{CONFIG}score = 0.3"):
-        complete(tmp_path, request := look(tmp_path, config, ["predictions/2026-03-01.json"]).pending[0])
+        complete(tmp_path, request := pending(tmp_path, config, ["predictions/2026-03-01.json"])[0])
         ids.append(request.id)
     assert detslice.load(tmp_path / "results").id == ids[1]
-    assert (look(tmp_path).pending, detslice.load(tmp_path / "results").id) == ([], ids[0])
+    assert (pending(tmp_path), detslice.load(tmp_path / "results").id) == ([], ids[0])
 
 
 def test_a_pinned_night_comes_before_the_nights_that_need_it(tmp_path):
     files = [f"predictions/2026-03-0{day}.json" for day in (1, 2, 3)]
     found = look(tmp_path, f'{CONFIG}baseline = "yolo@2026-03-02"', files)
-    assert [request.date.day for request in found.pending] == [2, 1, 3]
+    assert [request.date.day for request in requests(found)] == [2, 1, 3]
 
 
 def test_labels_that_are_being_copied_hold_a_night_back(tmp_path):
     kitti.write_folder(tmp_path / "labels", {"1": [kitti.line("c1", [0, 0, 9, 9])]})
-    (request,) = look(tmp_path, CONFIG.replace("labels.json", "labels"), ["predictions/2026-03-01.json"]).pending
+    (request,) = pending(tmp_path, CONFIG.replace("labels.json", "labels"), ["predictions/2026-03-01.json"])
     assert [is_ready(request, seconds, broken_too=True) for seconds in (60, 0)] == [False, True]
 
 
 def test_nights_are_pending_oldest_first_until_they_are_complete(tmp_path):
     names = ["2026-03-10.json", "20260302.json", "2026_3_9.json", "latest.json", "2026-03-11.json.tmp"]
     found = look(tmp_path, files=[f"predictions/{name}" for name in names])
-    assert ([request.date.day for request in found.pending], found.problems) == ([2, 9, 10], [])
-    complete(tmp_path, found.pending[1])
-    assert [request.date.day for request in look(tmp_path).pending] == [2, 10]
+    assert ([request.date.day for request in requests(found)], found.problems) == ([2, 9, 10], [])
+    complete(tmp_path, requests(found)[1])
+    assert [request.date.day for request in pending(tmp_path)] == [2, 10]
 
 
 def test_a_date_that_could_be_two_days_is_a_problem(tmp_path):
@@ -75,24 +80,24 @@ def test_a_date_that_could_be_two_days_is_a_problem(tmp_path):
 def test_the_date_may_be_a_folder_and_the_path_may_hold_glob_characters(tmp_path):
     config = CONFIG.replace("predictions/{date}.json", "runs [a]/{date}/out [{date}].json")
     files = ["runs [a]/2026-03-01/out [2026-03-01].json", "runs [a]/2026-03-02/out [2026-03-01].json"]
-    assert [request.date.day for request in look(tmp_path, config, files).pending] == [1]
+    assert [request.date.day for request in pending(tmp_path, config, files)] == [1]
 
 
 def test_a_fixed_path_is_a_new_night_only_when_its_content_changes(tmp_path):
     config = CONFIG.replace("predictions/{date}.json", "out.json")
-    (request,) = look(tmp_path, config, ["out.json"]).pending
+    (request,) = pending(tmp_path, config, ["out.json"])
     complete(tmp_path, request)
     os.utime(tmp_path / "out.json", (0, 86400))
-    assert [model.name for model in look(tmp_path, config).idle] == ["yolo"]
+    assert (pending(tmp_path, config), len(look(tmp_path, config).idle)) == ([], 1)
     (tmp_path / "out.json").write_text("[ ]")
-    assert len(look(tmp_path, config).pending) == 1
+    assert len(pending(tmp_path, config)) == 1
 
 
 def test_a_baseline_comes_before_its_candidate_and_missing_labels_stop_only_their_models(tmp_path):
     model = '\n[[models]]\nname = "{}"\ndataset = "{}"\npredictions = "predictions/{{date}}.json"\n'
     config = f'{CONFIG}baseline = "old"{model.format("old", "street")}{model.format("x", "gone")}'
     found = look(tmp_path, config + '[datasets.gone]\ntargets = "nowhere.json"', ["predictions/2026-03-01.json"])
-    assert [request.model for request in found.pending] == ["old", "yolo"]
+    assert [request.model for request in requests(found)] == ["old", "yolo"]
     assert "nowhere.json does not exist" in found.problems[0]
 
 
@@ -100,7 +105,7 @@ def test_a_half_written_file_is_not_finished_however_old(tmp_path):
     look(tmp_path, files=["predictions/2026-03-01.json"])
     for content, finished in (('[{"bbox": [1, 2, 3, 4]', False), ("", False), ("[]", True)):
         (tmp_path / "predictions/2026-03-01.json").write_text(content)
-        assert is_ready(look(tmp_path).pending[0], 0, broken_too=False) == finished
+        assert is_ready(pending(tmp_path)[0], 0, broken_too=False) == finished
 
 
 def test_a_folder_is_finished_once_it_has_fallen_quiet(tmp_path):
@@ -108,7 +113,7 @@ def test_a_folder_is_finished_once_it_has_fallen_quiet(tmp_path):
     config = CONFIG.replace("predictions/{date}.json", "{date}")
     for path, finished in ((folder / "1.txt", False), (folder, True)):
         os.utime(path, (0, time.time() - 100))
-        assert is_ready(look(tmp_path, config).pending[0], 60, broken_too=True) == finished
+        assert is_ready(pending(tmp_path, config)[0], 60, broken_too=True) == finished
 
 
 @pytest.mark.parametrize(
@@ -118,7 +123,7 @@ def test_a_folder_is_finished_once_it_has_fallen_quiet(tmp_path):
         (("[nightly]", "[nightlie]"), "unknown key 'nightlie'"),
         (("[nightly]", '[nightly]\ntimezone = "Mars"'), "unknown time zone"),
         (('dataset = "street"', 'dataset = "road"'), "names the dataset 'road'"),
-        (('name = "yolo"', 'name = "yolo"\ngates = ["recall good"]'), "Cannot read the gate"),
+        (('name = "yolo"', 'name = "yolo"\ngates = ["recall good"]'), "Cannot read the floor"),
         (("[nightly]", "[nightly"), "not valid TOML"),
     ],
 )
@@ -130,9 +135,9 @@ def test_mistakes_in_the_project_file_are_named(tmp_path, change, message):
 def test_alerts_keep_names_as_text_and_never_show_the_address(monkeypatch):
     with webhook() as (address, received):
         monkeypatch.setenv("HOOK", address)
-        assert alerts.post("HOOK", "m", ["<!channel> & co"]) is None
+        assert posting.post("HOOK", "m", ["<!channel> & co"]) is None
     assert received == [{"text": "detslice: m\n&lt;!channel&gt; &amp; co", "mrkdwn": False}]
     with webhook(500) as (address, _):
         for broken in (address, f"http://127.0.0.1:{free_port()}/s3cr3t", "http://127.0.0.1:s3cr3t/", "file:///s3cr3t"):
             monkeypatch.setenv("HOOK", broken)
-            assert "s3cr3t" not in alerts.post("HOOK", "m", ["x"])
+            assert "s3cr3t" not in posting.post("HOOK", "m", ["x"])

@@ -3,7 +3,7 @@ import pytest
 
 import detslice
 from detslice.model.settings import COCO_IOUS
-from detslice.outcomes import rows
+from detslice.ops import blocks
 from detslice.slices.curves import RECALL_LEVELS
 from tests.support import reference
 from tests.support.scenes import A, B, X, figure, found, random_scene, row, run, target
@@ -32,7 +32,7 @@ def test_the_comparison_with_pycocotools_can_fail():
 def test_summary_is_the_same_class_by_class(monkeypatch):
     scene = random_scene(3)
     whole = detslice.evaluate(*scene).summary
-    monkeypatch.setattr(rows, "BLOCK_ROWS", 1)
+    monkeypatch.setattr(blocks, "BLOCK_ROWS", 1)
     assert detslice.evaluate(*scene).summary.equals(whole)
 
 

@@ -7,9 +7,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from detslice.model.settings import Checks
 from detslice.report import markdown
-from detslice.steps.report import publish_report
 from tests.support.projects import NIGHTS, evaluated
 from tests.support.scenes import A, B, found, labels, row, save, target
 
@@ -21,9 +19,9 @@ def night(sample, tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     for day, name in enumerate(NIGHTS, 1):
         paths = sample / "labels.json", sample / "predictions" / f"{name}.json"
-        space = evaluated(folder, paths, day, checks=Checks(baseline="previous"))
-    publish_report(space)
-    return space
+        night = evaluated(folder, paths, day, baseline="previous")
+    night.make("report")
+    return night
 
 
 @pytest.fixture
@@ -31,11 +29,11 @@ def visit(browser):
     """Open a report with the network off. Any request or script error fails the test."""
     trouble, context = [], browser.new_context(offline=True, viewport={"width": 1200, "height": 800})
 
-    def open_report(space):
+    def open_report(night):
         page = context.new_page()
         page.on("pageerror", lambda error: trouble.append(str(error)))
         page.on("request", lambda sent: sent.url.startswith(("data:", "file:", "blob:")) or trouble.append(sent.url))
-        page.goto(space.results.report(space.id).as_uri())
+        page.goto(night.store.report(night.id).as_uri())
         page.wait_for_selector("#cell-trend svg")
         return page
 
@@ -62,7 +60,7 @@ def test_the_first_screen_names_the_regression_and_one_click_shows_its_pictures(
 
 
 def test_the_explorer_shows_the_parquet_tables_numbers(night, visit):
-    page, slices = visit(night), pl.read_parquet(night.results.file("slices", night.id))
+    page, slices = visit(night), pl.read_parquet(night.store.file("slices", night.id))
     page.locator("#score").focus()
     for _ in range(4):
         page.keyboard.press("ArrowRight")
@@ -80,7 +78,7 @@ def test_the_explorer_shows_the_parquet_tables_numbers(night, visit):
     ]:
         page.locator("#attribute").select_option(attribute)
         cell(page, name).click()
-        true, ap = row(slices, iou_threshold=0.75, score_threshold=0.7, **key), row(night.result.slice_ap, **key)["ap"]
+        true, ap = row(slices, iou_threshold=0.75, score_threshold=0.7, **key), row(night.tables.slice_ap, **key)["ap"]
         shown = [float(n) for n in re.findall(r"\d+\.?\d*", page.locator("#cell-counts").inner_text().replace(",", ""))]
         expected = [
             true[column] for column in ("tp", "targets", "fp", "recall", "precision") if true[column] is not None
@@ -97,7 +95,7 @@ def test_keyboard_thin_slices_and_a_narrow_window(night, visit):
         page.keyboard.press(key)
     expect(page.locator("#cell-name")).to_have_text("pedestrian, no occlusion")
     assert (
-        page.locator("#heat .thin").count() == night.result.slice_ap.filter("low_support", attribute="all").height > 0
+        page.locator("#heat .thin").count() == night.tables.slice_ap.filter("low_support", attribute="all").height > 0
     )
     page.set_viewport_size({"width": 380, "height": 700})
     page.wait_for_function("() => document.documentElement.scrollWidth <= 380")
@@ -106,9 +104,9 @@ def test_keyboard_thin_slices_and_a_narrow_window(night, visit):
 def test_names_stay_text(tmp_path, visit):
     document = labels([target(A, HOSTILE, **{HOSTILE: HOSTILE})], [HOSTILE])
     document["categories"][0]["name"] = HOSTILE
-    space = evaluated(tmp_path, save(tmp_path, document, [found(B, image=HOSTILE)]), model=HOSTILE)
-    publish_report(space)
-    page = visit(space)
+    night = evaluated(tmp_path, save(tmp_path, document, [found(B, image=HOSTILE)]), model=HOSTILE)
+    night.make("report")
+    page = visit(night)
     page.locator("#attribute").select_option(HOSTILE)
     page.locator("#heat button").last.click()
     expect(page.locator("#cell-name")).to_have_text(f"{HOSTILE}, {HOSTILE}={HOSTILE}")
@@ -125,9 +123,9 @@ def test_markdown_keeps_names_as_text():
 
 def first_picture(folder, file_name, size=None):
     image = {"id": 1, "file_name": file_name, **(size or {})}
-    space = evaluated(folder, save(folder, labels([target(A)], [image]), []), image_folder=str(folder / "images"))
-    publish_report(space)
-    encoded = re.search(r'src="data:image/jpeg;base64,([^"]+)', space.results.report(space.id).read_text())[1]
+    night = evaluated(folder, save(folder, labels([target(A)], [image]), []), image_folder=str(folder / "images"))
+    night.make("report")
+    encoded = re.search(r'src="data:image/jpeg;base64,([^"]+)', night.store.report(night.id).read_text())[1]
     return Image.open(io.BytesIO(base64.b64decode(encoded)))
 
 
@@ -163,9 +161,9 @@ def test_pictures_are_turned_as_their_exif_says(tmp_path):
 
 
 def test_report_and_show_from_the_command_line(night, cli, tmp_path):
-    results = ("--results", night.results.root)
+    results = ("--results", night.store.root)
     assert cli("report", *results, "--out", "out/r.html").status == 0
-    assert (tmp_path / "out" / "r.html").read_text() == night.results.report(night.id).read_text()
+    assert (tmp_path / "out" / "r.html").read_text() == night.store.report(night.id).read_text()
     assert cli("show", "pedestrian, heavy occlusion", "--limit", 3, *results).status == 0
     assert [Image.open(path).size for path in (tmp_path / "pictures").iterdir()] == [(1280, 720)] * 3
     assert cli("show", "weather=fog", "--outcome", "duplicate", *results).status == 0

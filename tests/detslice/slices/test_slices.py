@@ -4,7 +4,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import detslice
-from detslice.outcomes import rows
+from detslice.ops import blocks
 from tests.support.reference import SlowSlices
 from tests.support.scenes import KEY, A, B, X, found, random_scene, row, run, target
 
@@ -64,7 +64,7 @@ def test_tables_are_the_same_class_by_class(monkeypatch):
     scene = random_scene(1)
     whole = detslice.evaluate(*scene)
     expected = whole.slices, whole.slice_ap
-    monkeypatch.setattr(rows, "BLOCK_ROWS", 1)
+    monkeypatch.setattr(blocks, "BLOCK_ROWS", 1)
     result = detslice.evaluate(*scene)
     assert_frame_equal(result.slices, expected[0])
     assert_frame_equal(result.slice_ap, expected[1])

@@ -1,0 +1,73 @@
+"""What the assets share: the results folder, and the way in which a step opens its night."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+import dagster as dg
+
+from dagster_detslice.defs.keys import Naming
+from dagster_detslice.defs.step import Context, Step
+from dagster_detslice.execution.guard import guarded_step
+from detslice.model.errors import InputError
+from detslice.project import submit
+from detslice.project.config import Project
+from detslice.project.night import Night
+from detslice.project.state import NightState
+from detslice.store.folder import Store
+from detslice.store.requests import load_request
+
+IO_KEY = "detslice_io"
+BAD_INPUT = "bad_input"  # in a failure's metadata: the user can put this right
+
+
+class ResultsFolder(dg.ConfigurableResource["ResultsFolder"]):
+    """Where the tables, the requests and the work in progress are."""
+
+    root: str
+    project_file: str | None = None  # if set, a night takes its baseline, floors and image folder from there
+
+    @contextmanager
+    def open(self, context: Context, naming: Naming) -> Iterator[Step]:
+        """The partition's night, locked. Errors that need no traceback become a failure with their message."""
+        with _as_failures(self.root):
+            store, evaluation = Store(self.root), context.partition_key
+        with guarded_step(context.instance, context.run.run_id, store, evaluation), _as_failures(self.root):
+            step = Step(context, naming, _night(self.root, self.project_file, evaluation, context.run.run_id))
+            try:
+                yield step
+            finally:
+                step.report_earlier_stages()
+
+
+@contextmanager
+def _as_failures(root: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise dg.Failure(str(error), {BAD_INPUT: True}, allow_retries=False) from None
+    except OSError as error:
+        raise dg.Failure(f"Cannot use {root}: {error}. Running again resumes from here.") from None
+
+
+@lru_cache(maxsize=1)
+def _night(root: str, project_file: str | None, evaluation: str, run: str) -> Night:
+    """Steps of one run in one process share what they have loaded."""
+    store = Store(root)
+    saved = load_request(store, evaluation)
+    request = Project.load(project_file).up_to_date(saved) if project_file else saved
+    state = NightState(store, evaluation, request)
+    if request != saved:
+        submit.save(state)
+    return Night(state)
+
+
+class NoValues(dg.IOManager):
+    """Steps pass files, not values. So workers need no shared storage beyond the results folder."""
+
+    def handle_output(self, context: dg.OutputContext, obj: Any) -> None:
+        return None
+
+    def load_input(self, context: dg.InputContext) -> None:
+        return None

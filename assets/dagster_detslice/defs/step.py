@@ -1,0 +1,106 @@
+"""One Dagster step's work on a night: make stages, and tell Dagster of all that was made."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+
+from dagster_detslice.defs import checks, describe
+from dagster_detslice.defs.keys import Naming, assets_of
+from detslice.model import progress
+from detslice.model.errors import InvalidRowsError
+from detslice.project import alerts
+from detslice.project.night import Night
+
+Context = dg.AssetExecutionContext | dg.OpExecutionContext
+Event = dg.MaterializeResult[None] | dg.AssetCheckResult
+CODE_VERSION_TAG = "dagster/code_version"
+
+
+class Step:
+    def __init__(self, context: Context, naming: Naming, night: Night) -> None:
+        self.context, self.naming, self.night = context, naming, night
+
+    def make(self, stage: str) -> None:
+        """Store a stage that this step will report itself. Any earlier one that was missing is reported here."""
+        # The report is always drawn again: its pictures come from image files, which have no fingerprint.
+        self.night.make(stage, again=stage == "report")
+        if stage in self.night.made:
+            self.night.made.remove(stage)
+        self.report_earlier_stages()
+
+    def materialize(self, stage: str) -> Iterator[Event]:
+        """Make the stage, and yield the results for those of its assets and checks that the run has selected."""
+        try:
+            self.make(stage)
+        except InvalidRowsError as error:
+            yield from self._deliver(checks.of_rules(self.naming, error.rejected, stops=True))
+            raise
+        for asset in assets_of(stage):
+            key = self.naming.key(asset)
+            if key in self.context.selected_asset_keys:
+                yield dg.MaterializeResult(asset_key=key, metadata=describe.metadata(self.night, asset))
+            else:
+                self._log_materialization(stage, asset)
+        yield from self._deliver(self._checks(stage))
+        if stage == "report":
+            if not self._run_has(self.naming.key("comparisons")):  # the report shows floors that no step has checked
+                self._report_checks(self._checks("verdict"))
+            self.night.clear_work()
+
+    def report_earlier_stages(self) -> None:
+        """An asset that is materialized alone first makes what it lacks. Dagster must hear of those too."""
+        while self.night.made:
+            stage = self.night.made.pop(0)
+            for asset in assets_of(stage):
+                self._log_materialization(stage, asset)
+            self._report_checks(self._checks(stage))
+
+    def _checks(self, stage: str) -> list[dg.AssetCheckResult]:
+        """The results of that stage's checks. A verdict's bad news also goes to the webhook."""
+        night = self.night
+        if stage == "valid_rows":
+            return checks.of_rules(self.naming, night.get(stage).rejected, stops=False)
+        if stage != "verdict":
+            return []
+        floors = night.floor_results(night.request.criteria.floors)
+        self.report_earlier_stages()
+        if problem := alerts.tell_bad_news(night, floors):
+            self.context.log.warning(problem)
+            progress.log.warning(problem)
+        return checks.of_verdict(self.naming, night, floors)
+
+    def _run_has(self, key: dg.AssetKey) -> bool:
+        return key in self.context.job_def.asset_layer.selected_asset_keys
+
+    def _deliver(self, results: list[dg.AssetCheckResult]) -> Iterator[Event]:
+        """A step may yield only the checks that were selected for it."""
+        selected = {(key.asset_key, key.name) for key in self.context.selected_asset_check_keys}
+        for result in results:
+            if (result.asset_key, result.check_name) in selected:
+                yield result
+            else:
+                self._report_checks([result])
+
+    def _report_checks(self, results: list[dg.AssetCheckResult]) -> None:
+        for result in results:
+            assert result.asset_key is not None
+            assert result.check_name is not None
+            evaluation = dg.AssetCheckEvaluation(
+                asset_key=result.asset_key,
+                check_name=result.check_name,
+                passed=result.passed,
+                metadata=result.metadata,
+                severity=result.severity,
+                description=result.description,
+                partition=self.night.id,
+            )
+            self.context.log_event(evaluation)  # type: ignore[arg-type]  # it takes these, though its type omits them
+
+    def _log_materialization(self, stage: str, asset: str) -> None:
+        materialization = dg.AssetMaterialization(
+            self.naming.key(asset),
+            partition=self.night.id,
+            metadata=describe.metadata(self.night, asset),
+            tags={CODE_VERSION_TAG: str(self.night.graph[stage].version)},
+        )
+        self.context.log_event(materialization)

@@ -1,0 +1,1 @@
+"""How runs happen: the instance, launching, locks, executors and Celery."""

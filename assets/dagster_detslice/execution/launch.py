@@ -1,0 +1,60 @@
+"""Run the job for a request, from this process."""
+
+import dagster as dg
+
+from dagster_detslice.defs.keys import EVALUATIONS, Naming
+from dagster_detslice.defs.resources import BAD_INPUT
+from dagster_detslice.execution import cluster, runs
+from dagster_detslice.execution.executor import failure_message, run_failure_message
+from dagster_detslice.execution.instance import open_instance
+from detslice import protocols
+from detslice.model import progress
+from detslice.model.errors import InputError, RunError
+from detslice.model.request import Request
+from detslice.ops.tensors import pick_device
+from detslice.project.config import Execution
+from detslice.project.night import Night
+from detslice.project.pending import wanted_stages
+from detslice.project.state import NightState
+from detslice.project.submit import submit
+from detslice.report import charts
+from detslice.store.folder import Store
+
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+def ensure_evaluated(request: Request, store: Store, execution: Execution, *, even_if_pruned: bool = False) -> Night:
+    """Run the job for whatever the night lacks. Raises `InputError` or `RunError` if the run fails."""
+    protocols.require_known(request.settings.protocol)
+    if execution.executor == "celery":
+        cluster.broker()
+    else:
+        pick_device(request.device)
+    night = submit(store, request)
+    if wanted := night.missing() if even_if_pruned else wanted_stages(night):
+        _launch(night, wanted, execution)
+    else:
+        progress.log.info("Already evaluated")
+    return Night.open(store, night.id, writable=False)
+
+
+def _launch(night: NightState, wanted: list[str], execution: Execution) -> None:
+    charts.warm_up()
+    where = {"results": str(night.store.root), "execution": execution.model_dump_json()}
+    job = dg.build_reconstructable_job("dagster_detslice.build", "job_for", reconstructable_kwargs=where)
+    selection = runs.selection(night, wanted, Naming(execution.key_prefix))
+    with open_instance(night.store) as instance:
+        runs.fail_dead_runs(instance, night.store)
+        instance.add_dynamic_partitions(str(EVALUATIONS.name), [night.id])
+        with dg.execute_job(
+            job, instance, run_config=_QUIET, tags=runs.tags(night), asset_selection=selection
+        ) as result:
+            failures = result.get_step_failure_events()
+            ending = [run_failure_message(event) for event in result.all_events if event.is_run_failure]
+            succeeded = result.success
+    for event in failures:
+        known = event.step_failure_data.user_failure_data
+        if known and BAD_INPUT in known.metadata:
+            raise InputError(failure_message(event))
+    if not succeeded:
+        raise RunError(failure_message(failures[0]) if failures else "\n".join(ending) or "The run was stopped.")

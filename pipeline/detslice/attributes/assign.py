@@ -1,0 +1,36 @@
+"""Apply an evaluation's settings to its images and objects."""
+
+import polars as pl
+import torch
+
+from detslice.attributes.overlap import overlap_columns
+from detslice.attributes.properties import sliced_images, sliced_properties
+from detslice.attributes.sizes import require_measurable, size_of
+from detslice.model.catalog import Catalog
+from detslice.model.errors import InputError
+from detslice.model.rows import OVERLAP, Attributes, Matches, ValidRows, pieces
+from detslice.model.settings import Attribute, Settings
+from detslice.model.wording import some
+
+
+def make_catalog(valid_rows: ValidRows, settings: Settings) -> Catalog:
+    """Raises `InputError` if a setting asks for something that the inputs do not have."""
+    inventory = valid_rows.inventory
+    if strange := [name for name in settings.deployed if name not in inventory.classes]:
+        raise InputError(f"A deployed threshold is for {some(strange)}; the classes are {some(inventory.classes, 20)}.")
+    require_measurable(inventory, settings.sizes)
+    images = sliced_images(inventory.images, valid_rows.targets.collect(), settings.attributes)
+    return Catalog(images, inventory.classes, inventory.facts, settings)
+
+
+def object_attributes(valid_rows: ValidRows, matches: Matches, device: torch.device, settings: Settings) -> Attributes:
+    inventory, targets = valid_rows.inventory, valid_rows.targets.collect().rechunk()
+    require_measurable(inventory, settings.sizes)
+    share, overlap = overlap_columns(targets, settings.attributes.get(OVERLAP, Attribute()), device)
+    own = sliced_properties(targets, settings.attributes)
+    of_targets = pl.DataFrame([size_of(targets, inventory, settings.sizes), share, *own, overlap])
+    prediction_sizes = [
+        size_of(matches.predictions(positions, "image", "w", "h"), inventory, settings.sizes)
+        for positions in pieces(matches.size)
+    ]
+    return Attributes(of_targets.lazy(), pl.concat(prediction_sizes, rechunk=True).to_frame().lazy())

@@ -1,0 +1,66 @@
+"""How much of each target the other targets' boxes cover."""
+
+import polars as pl
+import torch
+from torch import Tensor
+
+from detslice.attributes.bins import binned
+from detslice.model.codes import NOTHING, TARGET
+from detslice.model.reading import PROPERTY
+from detslice.model.rows import OVERLAP
+from detslice.model.settings import Attribute
+from detslice.ops import tensors
+from detslice.ops.boxes import Boxes
+from detslice.ops.pairs import overlapping
+from detslice.ops.segments import where
+
+GRID = 20  # cells a side
+CELLS = GRID**2
+NONE_UP_TO, PARTIAL_UP_TO = 40, 140  # cells: 10% and 35%, the edges that visibility has for `occlusion`
+
+
+def overlap_columns(targets: pl.DataFrame, asked: Attribute, device: torch.device) -> list[pl.Series]:
+    """The share of each coded target that is covered, and the attribute that it gives. Ignored rows have no share."""
+    boxes = tensors.boxes(targets, device)
+    counted = where(tensors.tensor(targets["kind"] == TARGET)).to(device)
+    covered = torch.full_like(boxes.image, NOTHING, dtype=torch.int32)
+    covered[counted] = covered_cells(boxes.take(counted))
+    cells = tensors.frame(cells=covered).to_series().replace(NOTHING, None)
+    share = pl.Series(OVERLAP, [count / CELLS for count in range(CELLS + 1)]).gather(cells)
+    if asked.bins:
+        values = binned(share, asked.bins)
+    else:
+        position = (cells > NONE_UP_TO).cast(pl.Int8) + (cells > PARTIAL_UP_TO).cast(pl.Int8)
+        values = pl.Series(["none", "partial", "heavy"]).gather(position).fill_null("unknown")
+    return [share, values.alias(PROPERTY + OVERLAP)]
+
+
+def covered_cells(targets: Boxes) -> Tensor:
+    """How many cells of a GRID x GRID raster on each box have their centres in another box of its image.
+
+    The answer is a whole number so that it is the same on every device. CUDA divides by a scalar through
+    its reciprocal, which would put 140 / 400 just above 0.35.
+    """
+    covered = torch.zeros_like(targets.image, dtype=torch.int32)
+    side = GRID + 1
+    for pairs in overlapping(targets, targets, 0.0):
+        pairs = pairs.take(where(pairs.a != pairs.b))
+        own, other = targets.take(pairs.a), targets.take(pairs.b)
+        rows, slot = pairs.a.unique_consecutive(return_inverse=True)
+        left, right = (_cell(edge, own.x, own.w) for edge in (other.x, other.x + other.w))
+        top, bottom = (_cell(edge, own.y, own.h) for edge in (other.y, other.y + other.h))
+        # Mark each rectangle's corners; running sums down and across then count the boxes on each cell.
+        depth = torch.zeros(side * side * len(rows), dtype=torch.int32, device=slot.device)
+        for y, x, sign in ((top, left, 1), (top, right, -1), (bottom, left, -1), (bottom, right, 1)):
+            depth.scatter_add_(0, (y * side + x) * len(rows) + slot, depth.new_full(slot.shape, sign))
+        depth = depth.view(side, side, len(rows))
+        for line in range(1, GRID):
+            depth[line] += depth[line - 1]
+        for line in range(1, GRID):
+            depth[:, line] += depth[:, line - 1]
+        covered[rows] = depth[:GRID, :GRID].clamp(max=1).sum((0, 1), dtype=torch.int32)
+    return covered
+
+
+def _cell(edge: Tensor, start: Tensor, length: Tensor) -> Tensor:
+    return ((edge - start) / length * GRID).round().clamp(0, GRID).long()

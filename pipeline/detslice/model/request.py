@@ -1,0 +1,65 @@
+"""A request: all that is needed to compute an evaluation, or to rebuild it."""
+
+import datetime
+import hashlib
+import json
+import re
+from typing import Annotated
+
+from pydantic import Field
+
+from detslice.model.settings import Name, Settings, Strict
+from detslice.model.verdict import Criteria
+
+INPUTS = ("targets", "predictions", "images", "image_attributes")
+
+
+class Input(Strict):
+    path: str
+    fingerprint: str  # of the content
+    modified: float  # in seconds since 1970
+
+
+class Request(Strict):
+    # These decide the id.
+    dataset: Name
+    model: Name
+    date: datetime.date
+    targets: Input
+    predictions: Input
+    images: Input | None = None
+    image_attributes: Input | None = None
+    settings: Settings = Settings()
+    rules_version: int = 1
+    # These decide the verdict and the report.
+    criteria: Criteria = Criteria()
+    image_folder: str | None = None
+    # These decide nothing that is stored.
+    shards: Annotated[int, Field(ge=1)] | None = None
+    device: str = "auto"
+    webhook_variable: str | None = None  # the name of an environment variable, never the address
+    requested_at: datetime.datetime = Field(default_factory=lambda: datetime.datetime.now(datetime.UTC))
+
+    @property
+    def id(self) -> str:
+        """DATASET-MODEL-DATE-DIGEST."""
+        names = [_as_file_name(self.dataset), _as_file_name(self.model)]
+        return "-".join([*filter(None, names), self.date.isoformat(), self.digest])
+
+    @property
+    def digest(self) -> str:
+        """Of all that decides the id but the date."""
+        inputs = [getattr(self, name) for name in INPUTS]
+        fingerprints = [given.fingerprint if given else None for given in inputs]
+        # Without defaults, so that a setting added in a later release leaves old ids as they are.
+        settings = self.settings.model_dump(mode="json", exclude_defaults=True)
+        identity = json.dumps([self.dataset, self.model, fingerprints, settings, self.rules_version], sort_keys=True)
+        return hashlib.sha256(identity.encode()).hexdigest()[:12]
+
+    @property
+    def title(self) -> str:
+        return f"{self.model} on {self.dataset}, {self.date}"
+
+
+def _as_file_name(name: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII).strip("._-")[:40]

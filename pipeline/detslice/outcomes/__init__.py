@@ -1,1 +1,0 @@
-"""Every target and prediction with its outcome: made shard by shard, and read class by class."""

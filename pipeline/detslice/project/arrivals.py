@@ -1,0 +1,98 @@
+"""Which prediction files are there, and whether they are written to the end."""
+
+import datetime
+import glob
+import re
+import time
+import zoneinfo
+from collections.abc import Iterator
+from contextlib import suppress
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from detslice.model.errors import InputError
+from detslice.model.paths import Location, locate, suffix
+from detslice.model.request import Input, Request
+from detslice.project.config import ModelEntry, Project
+from detslice.project.inputs import input_at
+from detslice.read.files import read_json
+from detslice.stages import RULES_VERSION
+from detslice.store.folder import Store
+
+DATE = "{date}"
+_YEAR_FIRST = re.compile(r"(\d{4})(?:[-_.](\d\d?)[-_.](\d\d?)|(\d\d)(\d\d))")
+_YEAR_LAST = re.compile(r"\d\d?[-_.]\d\d?[-_.]\d{4}")
+_PARSE_UP_TO = 200 << 20  # bytes of JSON that a sensor can parse within its tick
+
+
+def requests_from_files(project: Project, model: ModelEntry, store: Store, problems: list[str]) -> list[Request]:
+    """One request per file of the model's predictions. A file that cannot be used is added to `problems`."""
+    dataset, settings = project.config.datasets[model.dataset], project.settings(model)
+    paths = {"targets": dataset.targets, "images": dataset.images, "image_attributes": dataset.image_attributes}
+    common = {role: input_at(project.path(path), role, settings, store) for role, path in paths.items() if path}
+    fields = {"dataset": model.dataset, "model": model.name, "settings": settings, "rules_version": RULES_VERSION}
+    fields |= common | project.beyond_the_id(model)
+    zone, requests = zoneinfo.ZoneInfo(project.config.nightly.timezone), []
+    for path, date in _nights(project.path(model.predictions), problems):
+        try:
+            predictions = input_at(path, "predictions", settings, store)
+        except (InputError, OSError) as error:
+            problems.append(f"{model.name}: {error}")
+            continue
+        written = datetime.datetime.fromtimestamp(predictions.modified, zone).date()
+        requests.append(Request.model_validate(fields | {"date": date or written, "predictions": predictions}))
+    return requests
+
+
+def _nights(pattern: Location, problems: list[str]) -> Iterator[tuple[Location, datetime.date | None]]:
+    if DATE not in str(pattern):
+        if pattern.exists():
+            yield pattern, None
+        return
+    folder = pattern
+    while DATE in str(folder):
+        folder = folder.parent
+    first, *rest = str(pattern).removeprefix(str(folder)).lstrip("/\\").split(DATE)
+    shape = re.compile(re.escape(first) + "(.+?)" + r"(?:\1)".join(map(re.escape, rest)))
+    matching: list[Location] = [*folder.glob("*".join(map(glob.escape, (first, *rest))))]
+    for path in sorted(matching, key=str):
+        named = shape.fullmatch(str(path).removeprefix(str(folder)).lstrip("/\\"))
+        if named and (parts := _YEAR_FIRST.fullmatch(named[1])):
+            with suppress(ValueError):
+                yield path, datetime.date(*map(int, filter(None, parts.groups())))
+                continue
+        if named and (_YEAR_FIRST.fullmatch(named[1]) or _YEAR_LAST.fullmatch(named[1])):
+            problems.append(f"{path}: cannot tell which day '{named[1]}' is. Write dates as YYYY-MM-DD.")
+
+
+def is_ready(request: Request, quiet_seconds: float, *, broken_too: bool) -> bool:
+    """Whether every input is written to the end. With `broken_too`, predictions need only have fallen quiet."""
+    others = filter(None, (request.targets, request.images, request.image_attributes))
+    if not all(_is_quiet(given, quiet_seconds) or _is_finished(given, quiet_seconds) for given in others):
+        return False
+    own = request.predictions
+    return (broken_too and _is_quiet(own, quiet_seconds)) or _is_finished(own, quiet_seconds)
+
+
+def _is_quiet(given: Input, seconds: float) -> bool:
+    path, touched = locate(given.path), given.modified
+    with suppress(OSError):  # copying with rsync leaves old times on the files, but not on their folder
+        touched = max(touched, path.stat().st_mtime if path.is_dir() else 0)
+    return time.time() - touched >= seconds
+
+
+def _is_finished(given: Input, quiet_seconds: float) -> bool:
+    """JSON and Parquet show where they end. Other formats only fall quiet."""
+    path = locate(given.path)
+    try:
+        if suffix(path) == ".json" and path.stat().st_size <= _PARSE_UP_TO:
+            read_json(path)
+        elif suffix(path) == ".parquet" and path.is_file():
+            with path.open("rb") as file:
+                pq.read_metadata(file)
+        else:
+            return _is_quiet(given, quiet_seconds)
+    except (InputError, OSError, pa.ArrowException):
+        return False
+    return True

@@ -1,0 +1,231 @@
+"""A night: one evaluation's way through the graph, on a results folder.
+
+A stage's value is loaded if it is stored. If not, it is computed and stored, after any earlier stage that is missing.
+Every file appears whole or not at all, so any stage may be killed, repeated, or asked for alone.
+"""
+
+from functools import cached_property, partial
+from typing import Any, Self
+
+import polars as pl
+import torch
+
+from detslice.comparing.verdicts import Side
+from detslice.graph import Run, Stage
+from detslice.match.shard import Shard, plan_shards
+from detslice.model import progress
+from detslice.model.catalog import Catalog
+from detslice.model.errors import InputError, InvalidRowsError
+from detslice.model.floors import FloorResult
+from detslice.model.report import Report
+from detslice.model.rows import MemorySpool
+from detslice.model.tables import OBJECT_TABLES
+from detslice.model.verdict import NoBaseline, Verdict
+from detslice.ops import memory
+from detslice.ops.tensors import pick_device
+from detslice.project.identity import GIVEN
+from detslice.project.inputs import require_unchanged
+from detslice.project.night_stages import NIGHT_STAGES
+from detslice.project.state import RESTORED, SHARED_STAGES, NightState, was_pruned
+from detslice.query.evaluation import Evaluation
+from detslice.report.compose import OtherNight
+from detslice.store.bundles import BundleSpool
+from detslice.store.folder import Store, remove_tree
+from detslice.store.migration import migrate
+
+
+class Night(Run):
+    def __init__(self, state: NightState, *, writable: bool = True) -> None:
+        """A night that is not `writable` computes what is missing in memory, and never reads the input files."""
+        request = state.request
+        sources = {
+            "request": request,
+            "evaluation": state.id,
+            "options": request.criteria.options,
+            "floors": request.criteria.floors,
+            "image_folder": request.image_folder,
+            "history": self.over_the_nights,
+            "other_night": self._other_night,
+            "spool": MemorySpool(),
+        }
+        super().__init__(NIGHT_STAGES, request.settings, sources)
+        self.state, self.store, self.id, self.request, self.writable = state, state.store, state.id, request, writable
+        self.made: list[str] = []  # the stages that this object has stored, for whoever must tell of them
+
+    @classmethod
+    def open(cls, store: Store, evaluation: str, *, writable: bool = True) -> Self:
+        return cls(NightState.open(store, evaluation), writable=writable)
+
+    def beside(self, evaluation: str) -> "Night":
+        """Another night of this folder, to read."""
+        return Night(self.state.beside(evaluation), writable=False)
+
+    # Its values, with their types
+
+    @property
+    def catalog(self) -> Catalog:
+        catalog: Catalog = self.get("catalog")
+        return catalog
+
+    @property
+    def verdict(self) -> Verdict:
+        verdict: Verdict = self.get("verdict")
+        return verdict
+
+    @cached_property
+    def tables(self) -> Evaluation:
+        return Evaluation(self.catalog, self.get, self.id)
+
+    @cached_property
+    def row(self) -> dict[str, Any]:
+        """Its row of `evaluations`."""
+        return self.state.keys._asdict() | dict(self.get("evaluations").collect().row(0, named=True))
+
+    def floor_results(self, floors: list[str]) -> list[FloorResult]:
+        return self.compute(self.graph["floor_results"], floors=floors) if floors else []
+
+    def as_side(self) -> Side:
+        return Side(self.id, self.get("rows"), self.get("slice_ap"))
+
+    def over_the_nights(self, table: str) -> pl.LazyFrame:
+        """That table's rows, with their `date`, for the model's earlier nights and this one."""
+        own: pl.LazyFrame = self.get(table).with_columns(date=self.request.date)
+        earlier = [night for night in self.state.history.before(self.request) if self.store.has(table, night)]
+        if not earlier:
+            return own
+        return pl.concat([self.store.scan(table, *earlier).select(own.collect_schema().names()), own])
+
+    def _other_night(self, evaluation: str) -> OtherNight:
+        other = self.beside(evaluation)
+        return OtherNight(other.request.title, other.tables if other.state.has(*OBJECT_TABLES) else None)
+
+    # Getting a value
+
+    def _source(self, name: str) -> Any:
+        if name == "device":
+            return pick_device(self.request.device) if self.writable else torch.device("cpu")
+        if name == "baseline":
+            baseline = self.state.baseline
+            return baseline if isinstance(baseline, NoBaseline) else self.beside(baseline).as_side()
+        if not self.writable:
+            raise InputError(was_pruned("targets", self.id))
+        given = getattr(self.request, GIVEN[name])
+        return given.path if given else None
+
+    def _obtain(self, stage: Stage) -> Any:
+        if stage.makes is None:
+            return super()._obtain(stage)
+        if self.state.has(stage.name):
+            return self.state.place(stage.name).load()
+        if self.state.can_restore(stage.name):
+            return RESTORED[stage.name](self.catalog, self.get("targets"), self.get("predictions"))
+        if self.writable:
+            self._store(stage)
+            return self.values[stage.name] if stage.name in self.values else self.state.place(stage.name).load()
+        if stage.name in OBJECT_TABLES:
+            raise InputError(was_pruned(stage.name, self.id))
+        return self._own_verdict() if stage.makes is Verdict else super()._obtain(stage)
+
+    def _own_verdict(self) -> Verdict:
+        """A night that cannot be compared is still right, and tomorrow's needs it as its baseline."""
+        try:
+            verdict: Verdict = self.compute(self.graph["verdict"])
+        except InputError as error:
+            return Verdict.without_baseline(NoBaseline(str(error), failed=True))
+        return verdict
+
+    # Storing a value
+
+    def make(self, name: str, *, again: bool = False) -> None:
+        """See that the stage is stored. With `again`, compute it even if it is."""
+        if again or not self.state.has(name):
+            self._store(self.graph[name])
+
+    def _store(self, stage: Stage) -> None:
+        migrate(self.store)
+        for name in stage.after:
+            self.make(name)
+        for name in self.graph.stored_inputs(stage.name):
+            self.get(name)
+        if "catalog" in self.values:
+            memory.release(sum(self.catalog.facts.predictions))
+        progress.log.info(self._doing(stage))
+        self.values.pop(stage.name, None)
+
+        if stage.name in SHARED_STAGES:
+            self._store_shared(stage)
+        elif stage.makes is Verdict:
+            verdict = self._own_verdict()
+            if verdict.baseline:  # or `comparisons` would hold that pair twice
+                self.state.pair_place(verdict.baseline).remove()
+            self.state.verdict_place().save(verdict)
+        else:
+            value = self.compute(stage)
+            self.state.place(stage.name).save(value)
+            if stage.makes is Report:  # it holds more than is stored of it
+                self.values[stage.name] = value
+        self.made.append(stage.name)
+
+    def _store_shared(self, stage: Stage) -> None:
+        """These are the stages that read the input files, which must stay as they were asked for."""
+        require_unchanged_files = partial(self._require_unchanged_files, stage)
+        place = self.state.shared_place(stage.name, before_commit=require_unchanged_files)
+        require_unchanged_files()
+        try:
+            place.save(self.compute(stage, spool=BundleSpool(place.bundle)))
+        except InputError as error:
+            require_unchanged_files()  # a file that changed meanwhile is the cause of any error
+            if isinstance(error, InvalidRowsError):
+                raise self._store_rejected(error) from None
+            raise
+        if stage.per_shard:
+            remove_tree(self.store.work(self.id) / stage.name)
+
+    def _require_unchanged_files(self, stage: Stage) -> None:
+        for source in stage.inputs:
+            if source in GIVEN:
+                require_unchanged(self.request, GIVEN[source], self.store)
+
+    def _store_rejected(self, error: InvalidRowsError) -> InvalidRowsError:
+        place = self.state.place("rejected")
+        place.save(error.rejected)
+        self.made.append("rejected")
+        return InvalidRowsError(f"{error}\nAll of them are in {place.path}", error.rejected)
+
+    def _doing(self, stage: Stage) -> str:
+        if stage.name in ("raw_targets", "raw_predictions"):
+            return f"Reading {self.get(stage.inputs[0])}"
+        if stage.makes is Verdict and isinstance(self.state.baseline, str):
+            return f"Comparing with {self.state.baseline}"
+        return {"valid_rows": "Validating", "report": "Drawing the report"}.get(stage.name, f"Computing {stage.name}")
+
+    def clear_work(self) -> None:
+        """Remove what killed steps have left, once no step can be under way."""
+        if not self.state.missing():
+            remove_tree(self.store.work(self.id))
+
+    # Shards
+
+    def plan(self, name: str) -> list[range]:
+        """The shards of a stage that works per shard. There are none once the stage is stored."""
+        return [] if self.state.has(name) else plan_shards(self.get("valid_rows"), self.request.shards)
+
+    def make_part(self, name: str, images: range) -> bool:
+        """Returns false if there was nothing to do."""
+        place = self.state.part_place(name, images)
+        if self.state.has(name) or place.exists():
+            return False
+        rows = self.get("valid_rows")
+        span = f"images {images.start + 1:,} to {images.stop:,} of {len(rows.inventory.images):,}"
+        progress.log.info(f"Matching {span}" if name == "matches" else f"Computing {name} for {span}")
+        place.save(self.compute_part(self.graph[name], Shard(rows, images, self.get("device"))))
+        return True
+
+    def _parts(self, stage: Stage) -> list[Any]:
+        """The plan decides, not the steps that ran: re-executing an interrupted run drops shards that never started."""
+        if not self.writable:
+            return super()._parts(stage)
+        plan = plan_shards(self.get("valid_rows"), self.request.shards)
+        for images in plan:
+            self.make_part(stage.name, images)
+        return [self.state.part_place(stage.name, images).load() for images in plan]

@@ -1,0 +1,49 @@
+"""Ask for a night, or ask for it again with other criteria."""
+
+from detslice.model.request import Request
+from detslice.project.state import NightState
+from detslice.store.folder import REQUESTS, Store
+from detslice.store.history import History, revive
+from detslice.store.migration import migrate
+from detslice.store.requests import load_request, save_request
+
+
+def submit(store: Store, request: Request) -> NightState:
+    """Save the request, so that any step can work on it. It becomes the newest for its model and date."""
+    history, evaluation = History(store), request.id
+    if evaluation in history.complete and evaluation not in history.current["evaluation"]:
+        revive(store, evaluation)
+        history = History(store)
+    state = NightState(store, evaluation, request, history)
+    save(state)
+    return state
+
+
+def with_earlier_criteria(store: Store, request: Request) -> Request:
+    """What an earlier request for the same evaluation gave, and this one leaves unsaid, still stands."""
+    if not store.holds(REQUESTS, f"{request.id}.json") or not store.has("evaluations", request.id):
+        return request
+    earlier = load_request(store, request.id)
+    comparing = request.criteria if request.criteria.baseline else earlier.criteria
+    criteria = comparing.model_copy(update={"floors": request.criteria.floors or earlier.criteria.floors})
+    return request.model_copy(
+        update={"criteria": criteria, "image_folder": request.image_folder or earlier.image_folder}
+    )
+
+
+def save(state: NightState) -> None:
+    migrate(state.store)
+    if state.store.holds(REQUESTS, f"{state.id}.json") and state.is_complete:
+        _keep_former_verdict(state)
+    save_request(state.store, state.request, state.id)
+
+
+def _keep_former_verdict(state: NightState) -> None:
+    """A verdict against a baseline that was asked for by another name is not out of date: it stays, as a pair."""
+    former, own = state.beside(state.id), state.verdict_place()
+    if former.request.criteria.baseline == state.request.criteria.baseline or not former.has("verdict"):
+        return
+    verdict = own.load()
+    if verdict.baseline and verdict.baseline != state.baseline:
+        state.pair_place(verdict.baseline, former.decided_by("verdict")).save(verdict)
+        own.remove()

@@ -1,0 +1,142 @@
+"""Choose the objects worth looking at. Each choice is a sort with a tie-break on ids, and a limit."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from detslice.model.codes import CLASSIFICATION, OUTCOMES
+from detslice.model.errors import InputError
+from detslice.model.reading import PROPERTY
+from detslice.model.slice_keys import ALL
+from detslice.query.evaluation import Evaluation
+
+FALSE = OUTCOMES[CLASSIFICATION:]
+CHOICES = ("missed", "found", "false", *FALSE)
+MISS_WORDS = {
+    "missed": "no prediction",
+    "localization": "box too loose",
+    "classification": "wrong class",
+    "low_score": "score too low",
+}
+Key = Mapping[str, Any]
+
+
+class Case(NamedTuple):
+    image_id: str
+    box: tuple[float, float, float, float]
+    caption: str
+    target: int | None = None
+    prediction: int | None = None
+
+
+def operating_score(evaluation: Evaluation) -> pl.Expr:
+    catalog = evaluation.catalog
+    scores = dict(zip(catalog.classes, catalog.operating_scores, strict=True))
+    return pl.col("class_name").replace_strict(scores, default=catalog.usual_score, return_dtype=pl.Float64)
+
+
+def in_slice(evaluation: Evaluation, table: str, key: Key) -> pl.LazyFrame:
+    rows, images = evaluation.scan(table), evaluation.catalog.images
+    of_image = PROPERTY + key["attribute"] in images
+    if table == "predictions" and (key["occlusion"] != ALL or (key["attribute"] != ALL and not of_image)):
+        raise InputError("A false positive has no occlusion, nor any other property of a target. Leave that out.")
+    rows = rows.filter(True, **{name: key[name] for name in ("class_name", "size", "occlusion") if key[name] != ALL})
+    if of_image:
+        return rows.filter(
+            pl.col("image_id").is_in(images.filter(pl.col(PROPERTY + key["attribute"]) == key["value"])["id"].implode())
+        )
+    entry = pl.element().struct
+    own = (entry.field("attribute") == key["attribute"]) & (entry.field("value") == key["value"])
+    return rows if key["attribute"] == ALL else rows.filter(pl.col("attributes").list.eval(own).list.any())
+
+
+def _best(rows: pl.LazyFrame, by: list[pl.Expr], tie: str, most: int) -> list[dict[str, Any]]:
+    """The highest by `by`, one per image, so that one crowded image does not fill a gallery."""
+    ranked = rows.sort([*by, -pl.col(tie)], descending=True, nulls_last=True).head(20 * most).collect()
+    return ranked.unique("image_id", keep="first", maintain_order=True).head(most).to_dicts()
+
+
+def _box(row: Key) -> tuple[float, float, float, float]:
+    return row["x"], row["y"], row["w"], row["h"]
+
+
+def missed(evaluation: Evaluation, key: Key, most: int) -> list[Case]:
+    """Not found at the operating score: outright misses first, the largest first."""
+    rows = in_slice(evaluation, "targets", key).filter(
+        (pl.col("outcome") == "missed") | (pl.col("score") < operating_score(evaluation))
+    )
+    cases = []
+    for row in _best(rows, [pl.col("outcome") == "missed", pl.col("area")], "target", most):
+        reason = MISS_WORDS[row["error"] or "low_score"]
+        if row["under_neighbour"]:
+            reason += ", under a found neighbour"
+        cases.append(Case(row["image_id"], _box(row), f"{row['class_name']}: {reason}", row["target"]))
+    return cases
+
+
+def found(evaluation: Evaluation, key: Key, most: int) -> list[Case]:
+    """The loosest first."""
+    rows = in_slice(evaluation, "targets", key).filter(pl.col("score") >= operating_score(evaluation))
+    return [
+        Case(row["image_id"], _box(row), f"{row['class_name']}: found at IoU {row['iou']:.2f}", row["target"])
+        for row in _best(rows, [-pl.col("iou")], "target", most)
+    ]
+
+
+def false_positives(
+    evaluation: Evaluation, key: Key, most: int, kinds: tuple[str, ...] = FALSE, *where: pl.Expr
+) -> list[Case]:
+    """The most confident first."""
+    rows = in_slice(evaluation, "predictions", key).filter(pl.col("outcome").is_in(kinds), *where)
+    return [
+        Case(
+            row["image_id"],
+            _box(row),
+            f"{row['class_name']} at {row['score']:.2f}: {row['outcome']}",
+            None,
+            row["prediction"],
+        )
+        for row in _best(rows, [pl.col("score")], "prediction", most)
+    ]
+
+
+def label_mistakes(evaluation: Evaluation, key: Key, most: int) -> list[Case]:
+    """Confident predictions with no target near them."""
+    return false_positives(evaluation, key, most, ("background",), pl.col("score") >= operating_score(evaluation))
+
+
+def by_outcome(evaluation: Evaluation, key: Key, outcome: str, most: int) -> list[Case]:
+    if outcome not in CHOICES:
+        raise InputError(f"Unknown outcome '{outcome}'. The outcomes are {', '.join(CHOICES)}.")
+    if outcome in ("missed", "found"):
+        return (missed if outcome == "missed" else found)(evaluation, key, most)
+    return false_positives(evaluation, key, most, FALSE if outcome == "false" else (outcome,))
+
+
+def of_regression(
+    evaluation: Evaluation, baseline: Evaluation | None, lead: Key, lost: pl.DataFrame, most: int
+) -> list[Case]:
+    """What shows this kind of regression best. `baseline` is None if its per-object tables were pruned."""
+    if lead["metric"] == "false_positives":
+        return false_positives(evaluation, lead, most)
+    rows = in_slice(evaluation, "targets", lead)
+    if lead["metric"] in ("iou", "score") and baseline is not None:
+        name, what = lead["metric"], "IoU" if lead["metric"] == "iou" else "score"
+        before = baseline.scan("targets").filter(outcome="found").select("target", before=name)
+        rows = rows.filter(outcome="found").join(before, on="target")
+        return [
+            Case(
+                row["image_id"],
+                _box(row),
+                f"{row['class_name']}: {what} {row['before']:.2f}, now {row[name]:.2f}",
+                row["target"],
+            )
+            for row in _best(rows, [pl.col("before") - pl.col(name)], "target", most)
+        ]
+    gone = lost.lazy().join(rows, on="target", how="semi")
+    cases = [
+        Case(row["image_id"], _box(row), f"{row['class_name']}: {MISS_WORDS[row['error']]}", row["target"])
+        for row in _best(gone, [pl.col("error") != "low_score", pl.col("baseline_score")], "target", most)
+    ]
+    return cases or missed(evaluation, lead, most)

@@ -1,0 +1,79 @@
+"""Gather what a night's report shows."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import polars as pl
+
+from detslice.model.catalog import Catalog
+from detslice.model.floors import FloorResult
+from detslice.model.report import Report
+from detslice.model.request import Request
+from detslice.model.slice_keys import slice_name
+from detslice.model.verdict import Verdict
+from detslice.model.wording import count
+from detslice.query.evaluation import Evaluation
+from detslice.report import markdown, page, words
+from detslice.report.explorer import explorer_data
+from detslice.report.galleries import Gallery, galleries
+from detslice.report.image_files import find_folder
+
+SHOWN_TABLES = (
+    *("summary", "slices", "slice_ap", "targets", "predictions"),
+    *("errors", "confusions", "weak_slices", "thresholds", "calibration"),
+)
+
+
+class OtherNight(NamedTuple):
+    title: str
+    evaluation: Evaluation | None  # None if its per-object tables were pruned
+
+
+def compose_report(
+    request: Request,
+    evaluation: str,
+    catalog: Catalog,
+    evaluations: pl.LazyFrame,
+    verdict: Verdict,
+    floor_results: list[FloorResult],
+    image_folder: str | None,
+    history: Callable[[str], pl.LazyFrame],
+    other_night: Callable[[str], OtherNight],
+    **tables: pl.LazyFrame,
+) -> Report:
+    """`tables` are SHOWN_TABLES. `history` gives a table's rows for this night and the model's earlier ones."""
+    own = Evaluation(catalog, tables.__getitem__, evaluation)
+    baseline = other_night(verdict.baseline) if verdict.baseline else None
+    folder = find_folder(image_folder, request, catalog)
+    shown, blanks = galleries(own, baseline.evaluation if baseline else None, verdict.comparisons, verdict.lost, folder)
+    notes = evaluations.select("notes").collect().item().to_list()
+    if blanks:
+        notes.append(f"No image file was found for {count(blanks, 'picture')}; name the folder with --image-folder.")
+    contents = page.Contents(
+        title=request.title,
+        evaluation=own,
+        comparisons=verdict.comparisons,
+        baseline=baseline.title if baseline else None,
+        not_compared=verdict.reason,
+        floors=floor_results,
+        notes=notes,
+        galleries=shown,
+        explorer=explorer_data(own, verdict.comparisons, history("slice_ap")),
+    )
+    return Report(page.render(contents), _first_screen(request.title, own, verdict), _pictures(shown[0]))
+
+
+def _first_screen(title: str, evaluation: Evaluation, verdict: Verdict) -> str:
+    parts = [markdown.comparison(verdict, title, verdict.baseline)] if verdict.baseline else []
+    weakest = evaluation.weak_slices.head(5).to_dicts()
+    lines = [f"- {markdown.text(slice_name(row))}: {words.weakness(row)}" for row in weakest]
+    return "\n\n".join([*parts, "### Weakest slices", "\n".join(lines) or "None stands out."])
+
+
+def _pictures(gallery: Gallery) -> str:
+    order = " (baseline, then candidate)" if gallery.paired else ""
+    parts = [f"### {markdown.text(gallery.title)}{order}"]
+    for picture in gallery.pictures[:3]:
+        panes = [markdown.image(jpeg, "jpeg", "crop") for jpeg in (picture.baseline, picture.candidate) if jpeg]
+        parts += [" ".join(panes), markdown.text(f"{picture.case.caption}, image {picture.case.image_id}")]
+    return "\n\n".join(parts)

@@ -1,0 +1,77 @@
+"""What `detslice check` says: how the files were read, and what they hold."""
+
+import polars as pl
+
+from detslice.attributes.assign import make_catalog
+from detslice.attributes.properties import sliced_properties
+from detslice.attributes.sizes import size_of
+from detslice.model.catalog import Catalog
+from detslice.model.codes import OCCLUSIONS, TARGET
+from detslice.model.errors import InputError
+from detslice.model.reading import Options, Reading
+from detslice.model.rows import OVERLAP, VALID_PREDICTIONS, properties
+from detslice.model.settings import Settings
+from detslice.model.wording import count, some
+from detslice.read import read
+from detslice.validate.valid_rows import validate
+
+
+def describe_inputs(
+    targets: str, predictions: str | None, images: str | None, attributes: str | None, settings: Settings
+) -> tuple[dict[str, list[str]], str | None]:
+    """Lines under headings, and the reason why an evaluation would be refused, if any."""
+    labels = read(targets, Options.of(settings, "targets"))
+    detections = read(predictions or [], Options.of(settings, "predictions"))
+    sections = {"Targets": _as_read(labels)}
+    if predictions:
+        sections["Predictions"] = _as_read(detections)
+    try:
+        rows, refusal = validate(labels, detections, images, attributes, _Discarding(), settings)
+        catalog = make_catalog(rows, settings)
+    except InputError as error:
+        return sections, str(error)
+    sections["To be evaluated"] = _to_be_evaluated(catalog, rows.targets.collect())
+    if catalog.facts.notes:
+        sections["Notes"] = catalog.facts.notes
+    return sections, refusal
+
+
+class _Discarding:
+    """A spool that keeps nothing: the predictions are only counted."""
+
+    def add(self, batch: pl.DataFrame) -> None:
+        pass
+
+    def rows(self) -> pl.LazyFrame:
+        return VALID_PREDICTIONS.to_frame().lazy()
+
+
+def _to_be_evaluated(catalog: Catalog, targets: pl.DataFrame) -> list[str]:
+    settings, counted = catalog.settings, targets.filter(kind=TARGET)
+    ignored = len(targets) - len(counted)
+    of_targets = [column.name for column in sliced_properties(targets, settings.attributes)]
+    return [
+        catalog.counts + (f", {count(ignored, 'ignored box')}" if ignored else ""),
+        f"classes: {_by_frequency(counted['label'], catalog.classes)}",
+        f"sizes: {_by_frequency(size_of(counted, catalog, settings.sizes), catalog.sizes)}",
+        f"occlusion: {_by_frequency(counted['occlusion'], list(OCCLUSIONS))}",
+        f"attributes: {', '.join([*properties([*catalog.images.columns, *of_targets]), OVERLAP])}",
+        f"protocol: {catalog.protocol}; resampled by {catalog.unit} ({catalog.units().n_unique():,})",
+    ]
+
+
+def _as_read(reading: Reading) -> list[str]:
+    boxes = sum(len(batch) for batch in reading.batches())
+    lines = [reading.source, f"format {reading.format}, {count(boxes, 'box')} as {reading.layout}"]
+    if reading.images is not None:
+        sized = len(reading.images) - reading.images["width"].null_count
+        lines.append(f"{count(len(reading.images), 'image')}, {sized:,} of known size: {some(reading.images['id'], 3)}")
+    if reading.classes is not None:
+        lines.append(f"{count(len(reading.classes), 'class')} declared: {some(reading.classes['name'])}")
+    return lines
+
+
+def _by_frequency(codes: pl.Series, names: list[str], most: int = 12) -> str:
+    counts = codes.value_counts().sort("count", codes.name, descending=[True, False]).rows()
+    more = f", and {len(counts) - most} more" if len(counts) > most else ""
+    return (", ".join(f"{names[code]} {number:,}" for code, number in counts[:most]) or "none") + more

@@ -1,0 +1,61 @@
+"""Read what format version 1 kept in other places than version 2 does. The tables themselves are the same.
+
+Version 1 had a night's catalog in the Parquet metadata of `images`, and what a verdict was about in that of
+`comparisons`. These functions serve a folder that is only read, and `migration` stores what they return.
+"""
+
+import json
+from typing import Any
+
+import polars as pl
+
+from detslice.model.catalog import Catalog, Facts
+from detslice.model.rows import IMAGES
+from detslice.model.settings import Settings
+from detslice.model.tables import VERDICT_TABLES
+from detslice.store.folder import Store, format_version
+from detslice.store.receipts import Receipt
+from detslice.store.restore import unpacked_attributes
+
+_EXTRA_KEY = b"detslice.extra"
+
+
+def wrote(store: Store, table: str, stem: str) -> bool:
+    """Whether that file is there, and of version 1."""
+    return store.has(table, stem) and format_version(store.footer(store.file(table, stem))) == 1
+
+
+def _extra(store: Store, table: str, stem: str) -> Any:
+    return json.loads(store.footer(store.file(table, stem)).metadata[_EXTRA_KEY])
+
+
+def catalog(store: Store, evaluation: str) -> Catalog:
+    """The night keeps the score grid that it was counted on, even one that it took over from an earlier night."""
+    saved, table = _extra(store, "images", evaluation), store.scan("images", evaluation)
+    facts = saved["facts"]
+    images = table.with_columns(id=pl.col("image_id")).select(*IMAGES, *unpacked_attributes(table)).collect()
+    return Catalog(
+        images.rechunk(),
+        saved["classes"],
+        Facts.model_validate(facts | {"score_grid": facts["score_thresholds"]}),
+        Settings.parse(facts["settings"]),
+    )
+
+
+def verdict_receipt(store: Store, stem: str) -> Receipt | None:
+    if not all(wrote(store, table, stem) for table in VERDICT_TABLES):
+        return None
+    about = _extra(store, "comparisons", stem)
+    options = about.pop("options")
+    decided_by = {"versions": {"verdict": 1}, "baseline": about["baseline"] or about["reason"], "options": options}
+    return Receipt(decided_by=decided_by, about=about)
+
+
+def request_fields(saved: dict[str, Any]) -> dict[str, Any]:
+    """A saved request's fields under today's names. Version 1 had the criteria in one flat table, `checks`."""
+    if "checks" not in saved:
+        return saved
+    fields, options = dict(saved), dict(saved["checks"])
+    del fields["checks"]
+    baseline, floors = options.pop("baseline", None), options.pop("gates", [])
+    return fields | {"criteria": {"baseline": baseline, "floors": floors, "options": options}}

@@ -1,0 +1,116 @@
+"""Which nights a results folder holds, and which of them a name means."""
+
+import datetime
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from functools import cached_property
+from operator import itemgetter
+
+import polars as pl
+
+from detslice.model.errors import InputError
+from detslice.model.request import Request
+from detslice.model.tables import TABLES
+from detslice.model.verdict import NoBaseline
+from detslice.model.wording import some
+from detslice.store.folder import REVIVED, Store, checked_id
+
+TREND_NIGHTS = 60  # in charts
+_DATE = itemgetter(0)
+
+
+class History:
+    """The complete evaluations, as they were when this was first asked."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    @cached_property
+    def every(self) -> pl.DataFrame:
+        """The table `evaluations`, by date and then by when each was last asked for."""
+        store, stems = self._store, self._store.stems("evaluations")
+        if not stems:
+            return TABLES["evaluations"].stored_schema.to_frame()
+        try:
+            rows = store.scan("evaluations", *stems).collect()
+        except pl.exceptions.PolarsError:
+            for stem in stems:  # a newer release's other columns would be the cause
+                store.footer(store.file("evaluations", stem))
+            raise
+        store.require_readable(max(rows["format_version"], default=1))
+        revived = {
+            name: datetime.datetime.fromisoformat((store.root / REVIVED / name).read_text())
+            for name in store.names(REVIVED)
+        }
+        revived_at = pl.col("evaluation").replace_strict(
+            revived, default=None, return_dtype=rows.schema["requested_at"]
+        )
+        return rows.sort("date", pl.coalesce(revived_at, "requested_at"), "evaluation")
+
+    @cached_property
+    def current(self) -> pl.DataFrame:
+        """The newest evaluation for each dataset, model and date, oldest date first."""
+        return self.every.unique(["dataset", "model", "date"], keep="last", maintain_order=True)
+
+    @cached_property
+    def complete(self) -> set[str]:
+        return set(self.every["evaluation"])
+
+    @cached_property
+    def _nights(self) -> dict[tuple[str, str], list[tuple[datetime.date, str]]]:
+        nights = defaultdict(list)
+        for dataset, model, date, evaluation in self.current.select("dataset", "model", "date", "evaluation").rows():
+            nights[dataset, model].append((date, evaluation))
+        return dict(nights)
+
+    def nights(self, dataset: str, model: str) -> list[tuple[datetime.date, str]]:
+        """A model's current evaluations with their dates, oldest first."""
+        return self._nights.get((dataset, model), [])
+
+    def before(self, request: Request) -> list[str]:
+        """The model's earlier nights that a chart shows beside this one, oldest first."""
+        nights = self.nights(request.dataset, request.model)
+        end = bisect_left(nights, request.date, key=_DATE)
+        return [evaluation for _, evaluation in nights[max(end - TREND_NIGHTS, 0) : end]]
+
+    def find(self, name: str | None, dataset: str | None = None) -> str:
+        """The id for an evaluation id, a model's name (its latest), MODEL@DATE, or nothing (the latest of all)."""
+        every, root = self.every, self._store.root
+        if name in self.complete:
+            return name
+        if every.is_empty():
+            raise InputError(f"{root} holds no complete evaluation. Name the folder with --results.")
+        rows = every if dataset is None else every.filter(dataset=dataset)
+        if name is not None:
+            rows = rows.filter((pl.col("model") == name) | (pl.format("{}@{}", "model", "date") == name))
+            if rows["dataset"].n_unique() > 1:
+                raise InputError(f"'{name}' was evaluated on {some(rows['dataset'].unique().sort())}. Pass --dataset.")
+        if rows.is_empty():
+            raise InputError(
+                f"{root} has no evaluation of {some(filter(None, [name, dataset]))}. Give a model's name "
+                f"({some(every['model'].unique().sort(), 10)}), MODEL@DATE or an evaluation id."
+            )
+        return str(rows["evaluation"][-1])
+
+    def baseline_of(self, request: Request, name: str | None) -> str | NoBaseline:
+        """The evaluation that a night's baseline means now."""
+        if name is None:
+            return NoBaseline("")
+        if "@" in name or name in self.complete:
+            try:
+                return self.find(name, request.dataset)
+            except InputError as error:
+                return NoBaseline(str(error), failed=True)
+        if name in ("previous", request.model):
+            earlier = self.before(request)
+            return earlier[-1] if earlier else NoBaseline(f"'{request.model}' has no earlier night to compare with.")
+        nights = self.nights(request.dataset, name)
+        if up_to_then := bisect_right(nights, request.date, key=_DATE):
+            return nights[up_to_then - 1][1]
+        return NoBaseline(f"The baseline '{name}' has no evaluation on '{request.dataset}' by {request.date}.", True)
+
+
+def revive(store: Store, evaluation: str) -> None:
+    """Inputs or settings went back to what they were, so their evaluation is the newest again."""
+    now = datetime.datetime.now(datetime.UTC).isoformat()
+    store.write_text(store.root / REVIVED / checked_id(evaluation), now)

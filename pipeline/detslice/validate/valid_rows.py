@@ -1,0 +1,171 @@
+"""From two readings to the coded rows that matching takes."""
+
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+import torch
+
+from detslice.model.catalog import Facts, Inventory, score_grid
+from detslice.model.codes import TARGET
+from detslice.model.errors import InputError, InvalidRowsError
+from detslice.model.reading import CLASS_LISTS, Reading
+from detslice.model.rows import IMAGES, VALID_PREDICTIONS, VALID_TARGETS, Spool, ValidRows
+from detslice.model.settings import Settings
+from detslice.model.wording import count
+from detslice.ops import tensors
+from detslice.ops.segments import totals
+from detslice.read.image_list import read_image_list
+from detslice.validate import conventions, rules, sample
+from detslice.validate.classes import ClassJoin, join_classes
+from detslice.validate.coding import Coder, code_targets, oddities
+from detslice.validate.images import join_images
+from detslice.validate.keys import coded, used_keys
+
+
+class _Census:
+    """What is counted while predictions stream by."""
+
+    def __init__(self, classes: int, images: int) -> None:
+        self.per_image = torch.zeros(images, dtype=torch.int64)
+        self.per_class = torch.zeros(classes, dtype=torch.int64)
+        self.flat = self.outside = 0
+        self.extreme_scores: list[float] = []
+        self.on_one_score = 0
+
+    def add(self, rows: pl.DataFrame, images: pl.DataFrame) -> None:
+        if rows.is_empty():
+            return
+        self.per_class += totals(tensors.tensor(rows["label"]), len(self.per_class))
+        self.per_image += totals(tensors.tensor(rows["image"]), len(images))
+        flat, outside = oddities(rows, images)
+        self.flat += flat
+        self.outside += outside
+        score = rows["score"]
+        self.extreme_scores += map(float, tensors.tensor(score).aminmax())
+        commonest = score.gather_every(len(score) // 1000 + 1).mode().min()
+        self.on_one_score += int((score == commonest).sum())
+
+
+def valid_rows(
+    raw_targets: Reading,
+    raw_predictions: Reading,
+    given_images: Any,
+    given_image_attributes: Any,
+    spool: Spool,
+    settings: Settings,
+) -> ValidRows:
+    """Raises `InvalidRowsError` if any row fails a rule, unless the settings say to drop such rows."""
+    rows, refusal = validate(raw_targets, raw_predictions, given_images, given_image_attributes, spool, settings)
+    if refusal:
+        raise InvalidRowsError(refusal, rows.rejected)
+    return rows
+
+
+def validate(
+    labels: Reading, predictions: Reading, given_images: Any, given_attributes: Any, spool: Spool, settings: Settings
+) -> tuple[ValidRows, str | None]:
+    """The rows that pass, and why the evaluation must not go on with them, if there is a reason."""
+    chosen, more = read_image_list(given_images), read_image_list(given_attributes)
+    label_rows = pa.concat_tables(labels.batches()).unify_dictionaries()
+    labelled_images, labelled_classes = used_keys([label_rows])
+    predicted_images, predicted_classes = used_keys(predictions.batches())
+    joined = join_images(labels, predictions, (labelled_images, predicted_images), chosen, more, settings.join)
+    if joined.images.is_empty():
+        raise InputError(f"{labels.source} holds no images and no boxes.")
+
+    target_coder = Coder("targets", labels, joined.images, joined.targets)
+    prediction_coder = Coder("predictions", predictions, joined.images, joined.predictions)
+    first_batch = next(iter(predictions.batches()))
+    sampled = sample.inspect((target_coder, prediction_coder), (label_rows, first_batch), settings)
+    used_classes = (labelled_classes.to_list(), predicted_classes.to_list())
+    classes = join_classes(labels, predictions, used_classes, sampled.votes, settings, by_stem=joined.by_name)
+    images = _declared_first(_with_class_lists(joined.images, classes), IMAGES)
+
+    targets, rejected_targets = code_targets(target_coder, label_rows, classes.targets, classes.lookalikes)
+    targets = _declared_first(targets.with_columns(target=pl.int_range(pl.len())), VALID_TARGETS)
+    census, rejected_predictions = _code_predictions(prediction_coder, classes, spool)
+    rejected = pl.concat([rejected_targets, rejected_predictions])
+
+    counted = targets["image"].filter(targets["kind"] == TARGET)
+    targets_per_image = totals(tensors.tensor(counted), len(images))
+    if chosen is None and rejected.is_empty() and not settings.sparse_predictions:
+        conventions.check_split(targets_per_image, census.per_image, labels, predictions)
+
+    notes = [*labels.notes, *predictions.notes, *classes.notes]
+    if joined.by_name:
+        notes.append("Joined the predictions to the labels by file name or stem.")
+    if not sampled.pixels:
+        notes.append("The boxes are normalized and no image sizes are known, so `size` is unknown.")
+    lowest, highest = min(census.extreme_scores, default=0.0), max(census.extreme_scores, default=0.0)
+    facts = Facts(
+        protocol=labels.protocol,
+        target_format=labels.format,
+        prediction_format=predictions.format,
+        pixels=sampled.pixels,
+        closed_image_set=labels.lists_every_image or chosen is not None,
+        targets=len(counted),
+        predictions=census.per_class.tolist(),
+        rejected=len(rejected),
+        score_grid=score_grid(lowest, highest),
+        unit_scores=lowest >= 0 and highest <= 1,
+        frequencies={
+            name: labels.frequencies[key] for key, name in classes.named().items() if key in labels.frequencies
+        },
+        notes=notes + _notes(census, oddities(targets, images), len(rejected)),
+    )
+    boxes_per_image = tensors.frame(boxes=targets_per_image + census.per_image).to_series()
+    rows = ValidRows(Inventory(images, classes.names, facts), targets.lazy(), spool.rows(), rejected, boxes_per_image)
+    if rejected.is_empty() or settings.on_invalid == "drop":
+        return rows, None
+    return rows, rules.refusal(rejected, classes.notes)
+
+
+def _code_predictions(coder: Coder, classes: ClassJoin, spool: Spool) -> tuple[_Census, pl.DataFrame]:
+    """Send the valid predictions to the spool. Returns their census, and the rejected ones."""
+    census, rejected, read = _Census(len(classes.names), len(coder.images)), [], 0
+    for batch in coder.reading.batches():
+        rows = coder.place(batch.drop_columns("row")).with_columns(
+            label=coded(batch["label"], classes.predictions), prediction=pl.int_range(pl.len()) + read
+        )
+        read += len(batch)
+        valid, invalid = coder.check(batch, rows)
+        rows = coder.in_pixels(rows if valid.all() else rows.filter(valid))
+        census.add(rows, coder.images)
+        spool.add(_declared_first(rows, VALID_PREDICTIONS))
+        rejected.append(invalid)
+    return census, pl.concat(rejected)
+
+
+def _declared_first(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """The schema's columns in its order, then the properties."""
+    return pl.DataFrame([*(rows[name] for name in schema), *(column for column in rows if column.name not in schema)])
+
+
+def _with_class_lists(images: pl.DataFrame, classes: ClassJoin) -> pl.DataFrame:
+    """The lists by class name, or null where the format has none."""
+    named = pl.element().replace_strict(classes.named(), default=None, return_dtype=pl.String).drop_nulls()
+    return images.with_columns(
+        pl.col(name).list.eval(named) if name in images else pl.lit(None, pl.List(pl.String)).alias(name)
+        for name in CLASS_LISTS
+    )
+
+
+def _notes(census: _Census, of_targets: tuple[int, int], rejected: int) -> list[str]:
+    notes = []
+    if rejected:
+        notes.append(f"Set aside {count(rejected, 'invalid row')}; see the table `rejected`.")
+    for what, targets, predictions in (
+        ("with no area, which can never match", of_targets[0], census.flat),
+        ("partly outside the image, kept as they are", of_targets[1], census.outside),
+    ):
+        counts = [count(n, noun) for n, noun in ((targets, "target"), (predictions, "prediction")) if n]
+        if counts:
+            notes.append(f"Boxes {what}: {' and '.join(counts)}.")
+    total = int(census.per_class.sum())
+    if census.on_one_score > max(1, total / 2):
+        notes.append(
+            f"{census.on_one_score / total:.0%} of the predictions are tied on one score, "
+            "so AP depends on the order of the images and of the file."
+        )
+    return notes
