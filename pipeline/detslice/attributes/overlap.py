@@ -44,11 +44,11 @@ def covered_cells(targets: Boxes) -> Tensor:
     covered = torch.zeros_like(targets.image, dtype=torch.int32)
     side = GRID + 1
     for pairs in overlapping(targets, targets, 0.0):
-        pairs = pairs.take(where(pairs.a != pairs.b))
-        own, other = targets.take(pairs.a), targets.take(pairs.b)
-        rows, slot = pairs.a.unique_consecutive(return_inverse=True)
-        left, right = (_cell(edge, own.x, own.w) for edge in (other.x, other.x + other.w))
-        top, bottom = (_cell(edge, own.y, own.h) for edge in (other.y, other.y + other.h))
+        distinct = where(pairs.a != pairs.b)
+        own, other = pairs.a.gather(0, distinct), pairs.b.gather(0, distinct)
+        rows, slot = own.unique_consecutive(return_inverse=True)
+        left, right = _cells_along(targets.x, targets.w, own, other)
+        top, bottom = _cells_along(targets.y, targets.h, own, other)
         # Mark each rectangle's corners; running sums down and across then count the boxes on each cell.
         depth = torch.zeros(side * side * len(rows), dtype=torch.int32, device=slot.device)
         for y, x, sign in ((top, left, 1), (top, right, -1), (bottom, left, -1), (bottom, right, 1)):
@@ -62,5 +62,8 @@ def covered_cells(targets: Boxes) -> Tensor:
     return covered
 
 
-def _cell(edge: Tensor, start: Tensor, length: Tensor) -> Tensor:
-    return ((edge - start) / length * GRID).round().clamp(0, GRID).long()
+def _cells_along(start: Tensor, length: Tensor, own: Tensor, other: Tensor) -> list[Tensor]:
+    """On one axis of each own box's raster, the cell at which the other box starts, and the one past its end."""
+    origin, extent, low = start.gather(0, own), length.gather(0, own), start.gather(0, other)
+    edges = (low, low + length.gather(0, other))
+    return [(edge - origin).div_(extent).mul_(GRID).round_().clamp_(0, GRID).long() for edge in edges]

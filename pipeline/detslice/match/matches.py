@@ -12,7 +12,7 @@ from detslice.match.greedy import Claims, claim
 from detslice.match.pairs import same_class_pairs
 from detslice.match.shard import Shard
 from detslice.model.codes import IGNORE_REGION, NOTHING, TARGET
-from detslice.model.rows import PREDICTION_CLAIMS, PREDICTION_OUTCOMES, TARGET_OUTCOMES, Matches
+from detslice.model.rows import PREDICTION_CLAIMS, PREDICTION_OUTCOMES, TARGET_OUTCOMES, VALID_PREDICTIONS, Matches
 from detslice.model.settings import Settings
 from detslice.ops import tensors
 from detslice.ops.segments import unpack, where
@@ -38,6 +38,7 @@ class ShardMatches(Matches):
         return pl.DataFrame([self._target_column(name) for name in columns])
 
     def predictions(self, positions: range, *columns: str) -> pl.DataFrame:
+        self._shard.predictions(*(name for name in columns if name in VALID_PREDICTIONS))  # ranks them side by side
         return pl.DataFrame([self._prediction_column(name) for name in columns]).slice(positions.start, len(positions))
 
     def _target_column(self, name: str) -> pl.Series:
@@ -63,6 +64,10 @@ class ShardMatches(Matches):
         primary = self._claims.take(where(self._claims.lanes & (1 << self._primary_level) != 0))
         return diagnose(self._shard.scene, primary, self._thresholds[self._primary_level])
 
+    @cached_property
+    def _hits(self) -> _Events:
+        return self._events(ignored=False)
+
     def _events(self, *, ignored: bool) -> _Events:
         claims, levels = self._claims.take(where(self._claims.ignored == ignored)), len(self._thresholds)
         row, level = unpack(claims.lanes, levels).T.nonzero().unbind(1)
@@ -78,7 +83,7 @@ class ShardMatches(Matches):
 
     @cached_property
     def _prediction_claims(self) -> pl.DataFrame:
-        hits, ignored = self._events(ignored=False), self._events(ignored=True)
+        hits, ignored = self._hits, self._events(ignored=True)
         return pl.DataFrame(
             [
                 tensors.lists("correct_at", hits.prediction, hits.level.to(torch.int8), self.size),
@@ -96,7 +101,7 @@ class ShardMatches(Matches):
 
     @cached_property
     def _target_outcomes(self) -> pl.DataFrame:
-        diagnosis, hits = self._diagnosis, self._events(ignored=False)
+        diagnosis, hits = self._diagnosis, self._hits
         order = (hits.target * len(self._thresholds) + hits.level).argsort(stable=True)
         best = tensors.frame(row=diagnosis.prediction)["row"].replace(NOTHING, None)
         return tensors.frame(found=diagnosis.found, under_neighbour=diagnosis.under_neighbour).with_columns(

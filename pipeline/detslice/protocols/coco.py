@@ -3,6 +3,8 @@
 Each size range is a setup. Range r at the t-th IoU threshold is lane r * LEVELS + t.
 """
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
@@ -31,17 +33,15 @@ def match(shard: Shard, settings: Settings) -> Matched:
         kept = where(place < cap)
         scene, place = scene.with_predictions(kept), place[kept]
     by_size = BySize(scene, shard.on_device(shard.targets["area"]), pixels=shard.inventory.facts.pixels)
-    counts = by_size.counts() | {"cut": place.new_tensor(shard.size - len(place))}
-    for most in (1, 10):
-        counts[f"found in {most}"] = by_size.found(0, place < most)
-    return Matched(by_size.ranked(), counts, cap)
+    counts = by_size.targets() | by_size.found_within(place, (1, 10))
+    return Matched(by_size.ranked(), counts | {"cut": place.new_tensor(shard.size - len(place))}, cap)
 
 
 def figures(tallies: Tallies) -> Figures:
-    result = average_precisions(tallies)
+    result, recalls = by_size_figures(tallies)
     for most in (1, 10):
-        result.add(f"AR{most}", _recall(tallies, f"found in {most}", ""))
-    add_recalls(result, tallies)
+        result.add(f"AR{most}", tallies.counts[f"found within {most}"].double() / (LEVELS * tallies.counts["targets"]))
+    result.per_class |= recalls.per_class
     if cut := int(tallies.counts["cut"]):
         result.notes.append(
             f"COCO's cap of {tallies.cap} per image and class cut {count(cut, 'prediction')} from the summary; "
@@ -60,9 +60,6 @@ class BySize:
         self._counted[1:] &= pixels
         region = scene.kind == IGNORE_REGION
         self._claims = claim(same_class_pairs(scene, region, COCO_IOUS[0]), COCO_IOUS, ~self._counted, region)
-        self._hits = self._claims.take(where(~self._claims.ignored))
-        self._hit_label = scene.predictions.label.gather(0, self._hits.prediction)
-        self._bits_set = unpack(torch.arange(1 << LEVELS, device=area.device), LEVELS).sum(0)
 
     def ranked(self, excused: Tensor | None = None) -> Ranked:
         """An `excused` prediction that finds nothing is ignored, not a false positive."""
@@ -71,20 +68,22 @@ class BySize:
             liable = [inside & ~excused for inside in liable]
         return Ranked.of(self._scene, liable, self._claims)
 
-    def counts(self) -> dict[str, Tensor]:
-        """Per size range and class, the targets and the true positives."""
-        counts = {}
-        for setup, name in enumerate(RANGES):
-            counts[f"targets{name}"] = totals(self._scene.targets.label[self._counted[setup]], self._scene.classes)
-            counts[f"found{name}"] = self.found(setup)
-        return counts
+    def targets(self) -> dict[str, Tensor]:
+        """Per size range, the targets of each class."""
+        label, classes = self._scene.targets.label, self._scene.classes
+        return {
+            f"targets{name}": totals(label[rows], classes) for name, rows in zip(RANGES, self._counted, strict=True)
+        }
 
-    def found(self, setup: int, allowed: Tensor | None = None) -> Tensor:
-        """True positives per class among the `allowed` predictions, summed over the IoU thresholds."""
-        thresholds = self._bits_set.gather(0, _in_setup(self._hits.lanes, setup))
-        if allowed is not None:
-            thresholds *= allowed.gather(0, self._hits.prediction)
-        return totals(self._hit_label, self._scene.classes, thresholds)
+    def found_within(self, place: Tensor, limits: tuple[int, ...]) -> dict[str, Tensor]:
+        """Per class, the true positives among each image's first few predictions, summed over the IoU thresholds."""
+        claims = self._claims
+        early = claims.take(where(~claims.ignored & (place.gather(0, claims.prediction) < max(limits))))
+        label, place = self._scene.predictions.label.gather(0, early.prediction), place.gather(0, early.prediction)
+        thresholds = unpack(_in_setup(early.lanes, 0), LEVELS).sum(0)
+        return {
+            f"found within {most}": totals(label, self._scene.classes, thresholds * (place < most)) for most in limits
+        }
 
 
 def _in_ranges(area: Tensor) -> list[Tensor]:
@@ -95,49 +94,52 @@ def _in_setup(lanes: Tensor, setup: int) -> Tensor:
     return (lanes >> (setup * LEVELS)) & ((1 << LEVELS) - 1)
 
 
-def add_recalls(result: Figures, tallies: Tallies) -> None:
-    for name in RANGES:
-        result.add(f"AR{name or tallies.cap}", _recall(tallies, f"found{name}", name))
-
-
-def _recall(tallies: Tallies, found: str, size_range: str) -> Tensor:
-    """Per class, averaged over the IoU thresholds."""
-    return tallies.counts[found].double() / (LEVELS * tallies.counts[f"targets{size_range}"])
-
-
-def average_precisions(tallies: Tallies) -> Figures:
-    result = Figures()
+def by_size_figures(tallies: Tallies) -> tuple[Figures, Figures]:
+    """The APs, and the recalls, of every size range."""
+    precisions, recalls = Figures(), Figures()
     for block, in_block in tallies.blocks():
         class_starts = torch.searchsorted(block.label, torch.arange(tallies.classes))
-        claimants = where(block.spared.bool())
+        rows = where(block.spared.bool())
+        claimants = _Claimants(rows, block.spared.gather(0, rows), block.hit.gather(0, rows))
         for setup, name in enumerate(RANGES):
-            ap = _ap(block, claimants, class_starts, setup, tallies.counts[f"targets{name}"] * in_block)
-            result.add(f"AP{name}", ap.mean(0))
+            targets = tallies.counts[f"targets{name}"] * in_block
+            found, false_ahead = _curves(claimants.in_setup(setup), bit(block.liable, setup), class_starts)
+            ap = average_precision(found, false_ahead, targets.repeat(LEVELS)).view(LEVELS, len(targets))
+            precisions.add(f"AP{name}", ap.mean(0))
             if not name:
-                result.add("AP50", ap[0])
-                result.add("AP75", ap[5])
-    return result
+                precisions.add("AP50", ap[0])
+                precisions.add("AP75", ap[5])
+            recalls.add(f"AR{name or tallies.cap}", found.view(ap.shape).sum(0).double() / (LEVELS * targets))
+    return precisions, recalls
 
 
-def _ap(block: Ranked, claimants: Tensor, class_starts: Tensor, setup: int, targets: Tensor) -> Tensor:
-    """One size range's AP: [levels, classes].
+class _Claimants(NamedTuple):
+    """The predictions that claim anything. They are few, so only they are unpacked per IoU threshold."""
 
-    Few predictions claim anything, so only those `claimants` are unpacked per level. For a true positive,
+    rows: Tensor
+    spared: Tensor
+    hit: Tensor
+
+    def in_setup(self, setup: int) -> "_Claimants":
+        spared = _in_setup(self.spared, setup)
+        own = where(spared.bool())
+        return _Claimants(self.rows.gather(0, own), spared.gather(0, own), _in_setup(self.hit.gather(0, own), setup))
+
+
+def _curves(claimants: _Claimants, liable: Tensor, class_starts: Tensor) -> tuple[Tensor, Tensor]:
+    """The true positives of each curve [levels * classes], and the false positives ahead of each true positive.
 
         false positives ahead = liable predictions ahead - those of them that are spared at this level
 
     Both terms are running sums through all classes and levels, less their value where the hit's own curve starts.
     """
-    claimants = claimants.gather(0, where(_in_setup(block.spared.gather(0, claimants), setup).bool()))
-    spared = unpack(_in_setup(block.spared.gather(0, claimants), setup), LEVELS)  # [levels, claimants]
-    hits = where(unpack(_in_setup(block.hit.gather(0, claimants), setup), LEVELS).flatten())
-    liable = bit(block.liable, setup)
+    rows, spared = claimants.rows, unpack(claimants.spared, LEVELS)  # [levels, claimants]
+    hits = where(unpack(claimants.hit, LEVELS).flatten())
     liable_before = offsets(liable, torch.int32)
-    spared_before = offsets((spared & liable.gather(0, claimants)).flatten(), torch.int32)
-    false = (liable_before.gather(0, claimants) - spared_before[:-1].view(spared.shape)).flatten().gather(0, hits)
+    spared_before = offsets((spared & liable.gather(0, rows)).flatten(), torch.int32)
+    false = (liable_before.gather(0, rows) - spared_before[:-1].view(spared.shape)).flatten().gather(0, hits)
 
-    curve_starts = torch.searchsorted(claimants, class_starts) + len(claimants) * torch.arange(LEVELS)[:, None]
+    curve_starts = torch.searchsorted(rows, class_starts) + len(rows) * torch.arange(LEVELS)[:, None]
     found = torch.searchsorted(hits, curve_starts.flatten()).diff(append=hits.new_tensor([len(hits)]))
     false_at_start = liable_before[class_starts] - spared_before[curve_starts]  # [levels, classes]
-    false -= false_at_start.flatten().repeat_interleave(found, output_size=len(hits))
-    return average_precision(found, false, targets.repeat(LEVELS)).view(LEVELS, len(targets))
+    return found, false - false_at_start.flatten().repeat_interleave(found, output_size=len(hits))

@@ -34,13 +34,14 @@ def match(shard: Shard, settings: Settings) -> Matched:
 
     by_size = coco.BySize(scene.with_predictions(kept), area[with_area], pixels=shard.inventory.facts.pixels)
     excused = torch.isin(key[kept], _listed_keys(shard, "incomplete_classes"))
-    counts = by_size.counts() | {"cut": (~within_cap).sum(), "unverified": (~verified).sum()}
+    counts = by_size.targets() | {"cut": (~within_cap).sum(), "unverified": (~verified).sum()}
     return Matched(by_size.ranked(excused), counts, CAP)
 
 
 def figures(tallies: Tallies) -> Figures:
-    inventory, result = tallies.inventory, coco.average_precisions(tallies)
-    coco.add_recalls(result, tallies)
+    inventory = tallies.inventory
+    result, recalls = coco.by_size_figures(tallies)
+    result.per_class |= recalls.per_class
     for frequency in "rcf":
         chosen = [inventory.facts.frequencies.get(name) == frequency for name in inventory.classes]
         result.overall[f"AP{frequency}"] = float(

@@ -1,6 +1,7 @@
 """The ways in which labels state occlusion and ignoring, brought to one."""
 
 import polars as pl
+import pyarrow.compute as pc
 
 from detslice.model.codes import OCCLUSIONS
 from detslice.model.errors import InputError
@@ -24,6 +25,8 @@ _LEVELS_OR_BLANK: dict[str, int | None] = {**_LEVELS, **dict.fromkeys(("3", *_BL
 def _translate(values: pl.Series, meanings: dict[str, int | None], source: str, expected: str) -> pl.Series:
     if values.dtype.is_nested():
         raise InputError(f"{source}: '{values.name}' holds {values.dtype}. Expected {expected}.")
+    if values.dtype in (pl.Categorical, pl.Enum):
+        values = values.cast(pl.String)
     distinct = values.drop_nulls().unique(maintain_order=True)
     words = distinct.cast(pl.String).str.strip_chars().str.to_lowercase().str.replace(r"[.,]0+$", "")
     if strange := [word for word in words if word not in meanings]:
@@ -31,7 +34,8 @@ def _translate(values: pl.Series, meanings: dict[str, int | None], source: str, 
     if distinct.is_empty():
         return pl.repeat(None, len(values), dtype=pl.Int8, eager=True).alias(values.name)
     codes = pl.Series([meanings[word] for word in words], dtype=pl.Int8)
-    return values.replace_strict(distinct, codes, default=None)
+    positions = pc.index_in(values.to_arrow(), distinct.to_arrow(), skip_nulls=True)
+    return codes.gather(pl.Series(positions)).alias(values.name)
 
 
 def flag(values: pl.Series, source: str) -> pl.Series:

@@ -150,6 +150,8 @@ def _find(images: pl.DataFrame, wanted: pl.DataFrame, how: str | None, source: s
     named = [bool(side["file_name"].count()) for side in (images, wanted)]
     if how == "id" or (how is None and not named[0] and not by_id.has_nulls()):
         return by_id, False
+    if not any(named) and _are_whole_numbers(images["id"]) and _are_whole_numbers(wanted["id"]):
+        return by_id, False  # as names they would pair in just the same way
     ours, theirs = (side["file_name"].fill_null(side["id"]) for side in (images, wanted))
     by_name = _look_up(ours, theirs, _SPELLINGS["name"])
     if how == "name" or by_name.count() > by_id.count() or (all(named) and by_name.count()):
@@ -161,6 +163,10 @@ def _find(images: pl.DataFrame, wanted: pl.DataFrame, how: str | None, source: s
             "a file's stem. Both readings fit. Pass --join id or --join name."
         )
     return by_id, False
+
+
+def _are_whole_numbers(ids: pl.Series) -> bool:
+    return not ids.cast(pl.Int64, strict=False).has_nulls()
 
 
 def _look_up(ours: pl.Series, theirs: pl.Series, spellings: list[Spelling]) -> pl.Series:
