@@ -20,8 +20,11 @@ METRICS = {"ap": COCO_IOUS, "ap50": (0.5,), "ap75": (0.75,)}
 
 def level_weights(settings: Settings) -> Tensor:
     """How much each IoU level counts in each of METRICS: [metrics, levels]."""
-    rounded = [[round(iou, 6) for iou in ious] for ious in METRICS.values()]
-    return torch.tensor([[(iou in ious) / len(ious) for iou in settings.ious] for ious in rounded], dtype=torch.float64)
+    weights = []
+    for ious in METRICS.values():
+        rounded = [round(iou, 6) for iou in ious]
+        weights.append([1 / len(ious) if iou in rounded else 0.0 for iou in settings.ious])
+    return torch.tensor(weights, dtype=torch.float64)
 
 
 def ap_per_class(curves: Curves, weights: Tensor) -> Tensor:
@@ -36,17 +39,21 @@ class _Sums:
 
     def __init__(self, slicer: Slicer) -> None:
         self.slicer = slicer
-        self.ap, self.unbiased, self.variance = torch.zeros(3, len(METRICS), slicer.classes, dtype=torch.float64)
+        self.ap = torch.zeros(len(METRICS), slicer.classes, dtype=torch.float64)
+        self.unbiased = torch.zeros_like(self.ap)
+        self.variance = torch.zeros_like(self.ap)
         self.has_false_positive = torch.zeros(slicer.classes, dtype=torch.bool)
-        self.units = torch.zeros(slicer.classes, dtype=torch.int64)
-        self.per_unit = torch.zeros(0)  # influence on the sum of the classes' APs
+        self.units = torch.zeros(slicer.classes, dtype=torch.int64)  # those that hold a target of the slice
+        # [metrics, units]: influence on the sum of the classes' APs. It stays empty without intervals.
+        self.per_unit = torch.zeros(0)
 
     def add_spread(self, curves: Curves, cells: Cells, weights: Tensor) -> None:
+        """Add what the interval needs. A class in U units has the variance U / (U - 1) sum(influence²), over cells."""
         slicer = self.slicer
         if not len(self.per_unit):
             self.per_unit = torch.zeros(len(METRICS), slicer.units, dtype=torch.float32)
-        held = torch.zeros(cells.size, dtype=torch.bool).index_fill_(0, cells.of_target[curves.inside], True)
-        units = totals(cells.label[held], slicer.classes)
+        has_target = torch.zeros(cells.size, dtype=torch.bool).index_fill_(0, cells.of_target[curves.inside], True)
+        units = totals(cells.label[has_target], slicer.classes)
         self.units += units
         self.unbiased += curves.unbiased_ap(weights)
         # Deviations from a class's own mean understate its spread, as in any sample variance.
@@ -58,7 +65,8 @@ class _Sums:
 
 
 def slice_ap_table(slicer: Slicer) -> pl.DataFrame:
-    weights, intervals = level_weights(slicer.settings), slicer.settings.intervals
+    weights = level_weights(slicer.settings)
+    intervals = slicer.settings.intervals
     sums: dict[Pattern, _Sums] = defaultdict(lambda: _Sums(slicer))
 
     def add(block: Block) -> None:  # a function, so that one block is freed before the next is loaded
@@ -81,33 +89,51 @@ def slice_ap_table(slicer: Slicer) -> pl.DataFrame:
 
 
 def _figures(slicer: Slicer, pattern: Pattern, sums: _Sums, *, intervals: bool) -> pl.DataFrame:
+    """One row per class, after one for class `all`, whose AP is the mean over the classes that have targets."""
     inside = slicer.targets(pattern)
-    targets = with_total(totals(slicer.label[inside], slicer.classes))
+    targets = with_total(totals(slicer.label[inside], slicer.classes))  # [1 + classes]
     classes = with_total((targets[1:] > 0).long())
-    ap = with_total(sums.ap.T).T / classes
+    ap = with_total(sums.ap.T).T / classes  # [metrics, 1 + classes]
     low = high = torch.full_like(ap, torch.nan)
     if intervals:
-        units = torch.cat([torch.tensor([len(slicer.unit_of_image[slicer.image[inside]].unique())]), sums.units])
+        overall_units = len(slicer.unit_of_image[slicer.image[inside]].unique())
+        units = torch.cat([torch.tensor([overall_units]), sums.units])
         centre = with_total(sums.unbiased.T).T / classes
-        # A class in a single unit shows no spread at all, so it is given the largest that its mean allows.
-        unseen = (sums.units == 1).sum() * centre[:, :1] * (1 - centre[:, :1])
-        pooled = ((sums.per_unit.double() ** 2).sum(1, keepdim=True) + unseen) / classes[0] ** 2
-        low, high = _interval(ap, centre, torch.cat([pooled, sums.variance], 1), units, slicer.settings)
-    return tensors.frame(
-        present=(targets > 0) | (with_total(sums.has_false_positive) > 0),
-        targets=targets,
-        classes=classes,
-        **{
-            name + end: values[metric]
-            for metric, name in enumerate(METRICS)
-            for end, values in (("", ap), ("_low", low), ("_high", high))
-        },
-    )
+        variance = torch.cat([_variance_of_mean(sums, centre[:, :1], classes[0]), sums.variance], 1)
+        low, high = _interval(ap, centre, variance, units, slicer.settings)
+
+    columns = {"targets": targets, "classes": classes}
+    for metric, name in enumerate(METRICS):
+        columns |= {name: ap[metric], f"{name}_low": low[metric], f"{name}_high": high[metric]}
+    return tensors.frame(present=(targets > 0) | (with_total(sums.has_false_positive) > 0), **columns)
+
+
+def _variance_of_mean(sums: _Sums, mean: Tensor, classes: Tensor) -> Tensor:
+    """[metrics, 1]: the variance of the mean AP over `classes` classes, whose estimate `mean` has that shape too.
+
+    A unit's influences on all classes are added before they are squared, since they are resampled together.
+    A class in a single unit shows no spread at all, so it is given the largest that the mean allows:
+
+        (sum(per_unit²) + single-unit classes * mean (1 - mean)) / classes²
+    """
+    seen = (sums.per_unit.double() ** 2).sum(1, keepdim=True)
+    unseen = (sums.units == 1).sum() * mean * (1 - mean)
+    variance: Tensor = (seen + unseen) / classes**2
+    return variance
 
 
 def _interval(ap: Tensor, centre: Tensor, variance: Tensor, units: Tensor, settings: Settings) -> tuple[Tensor, Tensor]:
-    """Around the unbiased estimate, and stretched where needed to hold `ap` itself."""
+    """Wilson's interval around the unbiased estimate `centre`, stretched where needed to hold `ap` itself.
+
+    AP is treated as a share of as many independent trials as would give it its variance:
+
+        trials = centre (1 - centre) / variance
+
+    Where that says nothing, with no variance or a centre of 0 or 1, each unit is one trial. The quantile is
+    Student's, for `units` - 1 degrees of freedom. `units` is [1 + classes], and all else [metrics, 1 + classes].
+    """
     centre = centre.clamp(0, 1)
-    trials = torch.where((variance > 1e-18) & (centre > 0) & (centre < 1), centre * (1 - centre) / variance, units)
+    has_spread = (variance > 1e-18) & (centre > 0) & (centre < 1)
+    trials = torch.where(has_spread, centre * (1 - centre) / variance, units)
     low, high = wilson(centre, trials, student_quantile((1 + settings.confidence) / 2, units))
     return torch.minimum(low, ap), torch.maximum(high, ap)

@@ -22,6 +22,13 @@ class Events(NamedTuple):
     label: Tensor
 
 
+class Spans(NamedTuple):
+    """Per hit, the positions from `start` up to but not including `stop`."""
+
+    start: Tensor
+    stop: Tensor
+
+
 class Block:
     """`hits` are the true positives. `spared` are all that is not a false positive: hits and ignored ones.
 
@@ -30,16 +37,23 @@ class Block:
 
     def __init__(self, predictions: pl.DataFrame, slicer: Slicer) -> None:
         """`slicer` is the one for these classes. `hit_target` holds positions in it."""
-        self.slicer, self.classes, self.levels = slicer, slicer.classes, len(slicer.settings.ious)
+        self.slicer = slicer
+        self.classes = slicer.classes
+        self.levels = len(slicer.settings.ious)
         self.image, self.label, self.score = (tensors.tensor(predictions[n]) for n in ("image", "label", "score"))
         self.size = tensors.tensor(predictions["size"]).to(torch.int8)
+
+        # The hits, then the ignored ones. `order` sorts them together.
         prediction, level = tensors.flat(predictions["correct_at"])
+        hit_count = len(prediction)
         ignored, ignored_level = tensors.flat(predictions["ignored_at"])
-        level, prediction = torch.cat([level, ignored_level]), torch.cat([prediction, ignored])
+        level = torch.cat([level, ignored_level])
+        prediction = torch.cat([prediction, ignored])
         order = (level * len(self.label) + prediction).argsort(stable=True)
         prediction = prediction.gather(0, order)
         self.spared = Events(level.gather(0, order), prediction, self.label.gather(0, prediction))
-        self.hit_rows = where(order < len(order) - len(ignored))  # positions in `spared`
+
+        self.hit_rows = where(order < hit_count)  # positions in `spared`
         self.hits = Events(*(column.gather(0, self.hit_rows) for column in self.spared))
         targets = slicer.positions(tensors.flat(predictions["correct_for"])[1])
         self.hit_target = targets.gather(0, order.gather(0, self.hit_rows))
@@ -72,7 +86,9 @@ class Enclosure:
         self.inside = block.slicer.predictions(pattern, block.image, block.size)
         self.targets = block.slicer.targets(pattern)
         self.spared_inside = self.inside.gather(0, block.spared.prediction)
-        self._before, self._spared_before = offsets(self.inside), offsets(self.spared_inside)
+        # How many of the pattern's come before each prediction, and before each spared event.
+        self._before = offsets(self.inside)
+        self._spared_before = offsets(self.spared_inside)
 
     @cached_property
     def rows(self) -> Tensor:
@@ -84,20 +100,23 @@ class Enclosure:
         return self.block.spared.prediction.gather(0, where(self.spared_inside))
 
     @cached_property
-    def ahead(self) -> tuple[Tensor, Tensor]:
-        """Per hit, the run of the pattern's predictions that rank ahead of it in its class."""
+    def ahead(self) -> Spans:
+        """Per hit, the part of `rows` that ranks ahead of it in its class."""
         before, block = self._before, self.block
-        return before.gather(0, block.class_starts).gather(0, block.hits.label), before.gather(0, block.hits.prediction)
+        class_start = before.gather(0, block.class_starts).gather(0, block.hits.label)
+        return Spans(class_start, before.gather(0, block.hits.prediction))
 
     @cached_property
-    def spared_ahead(self) -> tuple[Tensor, Tensor]:
-        """The same among the pattern's spared events."""
+    def spared_ahead(self) -> Spans:
+        """Per hit, the part of `spared_rows` that ranks ahead of it on its curve."""
         before, block = self._spared_before, self.block
-        return before.gather(0, block.curve_starts).gather(0, block.hit_curve), before.gather(0, block.hit_rows)
+        curve_start = before.gather(0, block.curve_starts).gather(0, block.hit_curve)
+        return Spans(curve_start, before.gather(0, block.hit_rows))
 
     @cached_property
     def false_ahead(self) -> Tensor:
-        return (self.ahead[1] - self.ahead[0]) - (self.spared_ahead[1] - self.spared_ahead[0])
+        """Per hit, how many of the pattern's false positives rank ahead of it."""
+        return (self.ahead.stop - self.ahead.start) - (self.spared_ahead.stop - self.spared_ahead.start)
 
     def has_false_positive(self) -> Tensor:
         """Per class, at any level."""

@@ -40,8 +40,13 @@ class Property(NamedTuple):
 
 
 class Slicer:
+    """The labels as tensors, one entry per row, and the patterns that they are sliced by."""
+
     def __init__(self, rows: Rows) -> None:
-        self.rows, self.catalog, self.settings, self.classes = rows, rows.catalog, rows.settings, rows.classes
+        self.rows = rows
+        self.catalog = rows.catalog
+        self.settings = rows.settings
+        self.classes = rows.classes
         targets = rows.targets("image", "label", "kind", "size", "occlusion")
         self.ids = torch.arange(len(targets))
         self.image = tensors.tensor(targets["image"])
@@ -65,8 +70,7 @@ class Slicer:
         """Each pattern that false positives can belong to, with itself and the target-only ones inside it."""
         families: dict[Pattern, list[Pattern]] = {}
         for pattern in self._patterns():
-            of_image = pattern.attribute is not None and self.properties[pattern.attribute].of_image
-            enclosing = pattern._replace(occlusion=None) if of_image else Pattern(pattern.size)
+            enclosing = pattern._replace(occlusion=None) if self._is_of_image(pattern) else Pattern(pattern.size)
             if pattern == enclosing or bool(self.targets(pattern).any()):
                 families.setdefault(enclosing, []).append(pattern)
         return families
@@ -94,36 +98,45 @@ class Slicer:
         """The same slices on the targets of a block alone, so that a block's cost does not grow with the others."""
         if len(classes) == self.classes:
             return self
-        rows, part = where(self.counted & (self.label >= classes.start) & (self.label < classes.stop)), copy(self)
-        part.families, part.ids = self.families, rows
+        rows = where(self.counted & (self.label >= classes.start) & (self.label < classes.stop))
+        part = copy(self)
+        part.families = self.families  # those of all targets, not only of this block's
+        part.ids = rows
         for name in ("image", "label", "counted", "size", "occlusion"):
             setattr(part, name, getattr(self, name)[rows])
-        part.properties = {n: p if p.of_image else p._replace(codes=p.codes[rows]) for n, p in self.properties.items()}
+        part.properties = {
+            name: about if about.of_image else about._replace(codes=about.codes[rows])
+            for name, about in self.properties.items()
+        }
         return part
 
     def positions(self, targets: Tensor) -> Tensor:
         """Where the targets with those numbers stand in this slicer's tensors."""
         if not len(targets) or len(self.ids) == self.ids[-1] + 1:
             return targets
-        return torch.empty(int(self.ids[-1]) + 1, dtype=torch.int64).index_copy_(
-            0, self.ids, torch.arange(len(self.ids))
-        )[targets]
+        position = torch.empty(int(self.ids[-1]) + 1, dtype=torch.int64)
+        position.index_copy_(0, self.ids, torch.arange(len(self.ids)))
+        return position[targets]
 
     def targets(self, pattern: Pattern) -> Tensor:
         """Which rows of the labels are targets of the pattern."""
         inside = self.counted & self.predictions(pattern, self.image, self.size)
         if pattern.occlusion is not None:
             inside &= self.occlusion == pattern.occlusion
-        if pattern.attribute is not None and not (about := self.properties[pattern.attribute]).of_image:
-            inside &= about.codes == pattern.value
+        if pattern.attribute is not None and not self._is_of_image(pattern):
+            inside &= self.properties[pattern.attribute].codes == pattern.value
         return inside
 
     def predictions(self, pattern: Pattern, image: Tensor, size: Tensor) -> Tensor:
         """Which boxes fit the parts of the pattern that a false positive has."""
         inside = torch.ones_like(image, dtype=torch.bool) if pattern.size is None else size == pattern.size
-        if pattern.attribute is not None and (about := self.properties[pattern.attribute]).of_image:
-            inside &= about.codes.eq(pattern.value or 0).gather(0, image)
+        if pattern.attribute is not None and self._is_of_image(pattern):
+            inside &= self.properties[pattern.attribute].codes.eq(pattern.value or 0).gather(0, image)
         return inside
+
+    def _is_of_image(self, pattern: Pattern) -> bool:
+        """Whether the pattern has an attribute of the images, which false positives then have too."""
+        return pattern.attribute is not None and self.properties[pattern.attribute].of_image
 
     def key(self, pattern: Pattern) -> dict[str, str]:
         size, occlusion, attribute, value = pattern
