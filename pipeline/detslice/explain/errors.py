@@ -1,6 +1,15 @@
-"""The `errors` and `confusions` tables: TIDE's breakdown, for every slice."""
+"""The `errors` and `confusions` tables: TIDE's breakdown, for every slice.
 
-from collections import defaultdict
+Each target has a *cause*: CORRECT if it was found, else the outcome of its best near miss, or MISSED if it has
+none. A type of error is *fixed* by three changes to the curves at the primary IoU threshold:
+
+- Its false positives are removed.
+- Each target with that cause becomes a hit in its own class, at its near miss's score and ahead of equal scores.
+- For `missed`, which has no predictions, the targets with that cause are removed instead.
+
+Then ap_gain = max(0, AP with that one type fixed - AP). In both, a slice bears the same share of its enclosure's
+false positives: its targets over the enclosure's. For class `all`, the gain is the mean of the classes' gains.
+"""
 
 import polars as pl
 import torch
@@ -14,12 +23,17 @@ from detslice.slices.patterns import Pattern, Slicer, with_total
 
 ERRORS = (*OUTCOMES[CLASSIFICATION:], "missed")
 MISSED = len(OUTCOMES)  # continues the outcome codes
+_ERROR_CODES = range(CLASSIFICATION, MISSED + 1)  # in the order of ERRORS
 
 
 class _Ranked:
-    """One block's predictions, and the targets that they find or would find once fixed."""
+    """One block's predictions, and its *finds*: the targets that they find, or would find once fixed.
 
-    def __init__(self, slicer: Slicer, classes: range, cause: Tensor, near_score: Tensor) -> None:
+    `target` and `position` are [finds], by class and then rank. The predictions before `position` rank ahead.
+    """
+
+    def __init__(self, slicer: Slicer, classes: range, causes: Tensor, near_score: Tensor) -> None:
+        """`slicer` is the one for these classes. `causes` and `near_score` have an entry for each of its targets."""
         rows = slicer.rows.predictions(classes, "image", "label", "size", "score", "outcome", "target")
         self.image, self.label, score, target = (tensors.tensor(rows[n]) for n in ("image", "label", "score", "target"))
         self.size, self.outcome = (tensors.tensor(rows[name]).to(torch.int8) for name in ("size", "outcome"))
@@ -27,49 +41,41 @@ class _Ranked:
         self.starts = offsets(totals(self.label, slicer.classes))
 
         hits = where(self.outcome == CORRECT)
-        fixable = where(slicer.counted & (cause > IGNORED) & (cause != MISSED))
+        fixable = where(slicer.counted & (causes > IGNORED) & (causes != MISSED))
         label = slicer.label[fixable]
-        place = _first_not_above(score, near_score[fixable], self.starts[label], self.starts[label + 1])
-        position, target = torch.cat([place, hits]), torch.cat([fixable, slicer.positions(target[hits])])
+        once_fixed = _first_not_above(score, near_score[fixable], self.starts[label], self.starts[label + 1])
+        position = torch.cat([once_fixed, hits])
+        target = torch.cat([fixable, slicer.positions(target[hits])])
+        # The end of one class is also the start of the next, so the class breaks ties.
         order = (position * slicer.classes + slicer.label[target]).argsort(stable=True)
         self.position, self.target = position[order], target[order]
 
 
 def _first_not_above(falling: Tensor, wanted: Tensor, low: Tensor, high: Tensor) -> Tensor:
     """Binary searches, each within its own range of a falling sequence."""
-    while bool((open_ := low < high).any()):
+    searching = low < high
+    while bool(searching.any()):
         middle = (low + high) // 2
         above = falling[middle.clamp(max=len(falling) - 1)] > wanted
-        low, high = torch.where(open_ & above, middle + 1, low), torch.where(open_ & ~above, middle, high)
+        low = torch.where(searching & above, middle + 1, low)
+        high = torch.where(searching & ~above, middle, high)
+        searching = low < high
     return low
 
 
 def errors_table(slicer: Slicer) -> pl.DataFrame:
     about = slicer.rows.targets("found", "prediction_outcome", "prediction_score", "under_neighbour")
-    cause = about.select(pl.when("found").then(CORRECT).otherwise(pl.col("prediction_outcome").fill_null(MISSED)))
-    causes, near_score = tensors.tensor(cause.to_series()), tensors.tensor(about["prediction_score"])
-    shape = (slicer.classes, len(ERRORS))
-    gains: dict[Pattern, Tensor] = defaultdict(lambda: torch.full(shape, torch.nan, dtype=torch.float64))
-    counts: dict[Pattern, Tensor] = defaultdict(lambda: torch.zeros(*shape, 2, dtype=torch.int64))
-    for classes in slicer.rows.blocks:
-        part, block = slicer.within(classes), slice(classes.start, classes.stop)
-        own_causes = causes[part.ids]
-        ranked = _Ranked(part, classes, own_causes, near_score[part.ids])
-        for enclosing, patterns in slicer.families.items():
-            false = slicer.predictions(enclosing, ranked.image, ranked.size) & (ranked.outcome > IGNORED)
-            rows = where(false)
-            kind = ranked.label[rows] * len(ERRORS) + ranked.outcome[rows] - CLASSIFICATION
-            counts[enclosing] += totals(2 * kind + ranked.confident[rows], 2 * shape[0] * shape[1]).view(*shape, 2)
-            ahead = _false_ahead(part, ranked, rows)
-            for pattern in patterns:
-                gains[pattern][block] = _gains(part, ranked, ahead, own_causes, pattern, enclosing)[block]
+    cause = pl.when("found").then(CORRECT).otherwise(pl.col("prediction_outcome").fill_null(MISSED))
+    causes = tensors.tensor(about.select(cause).to_series())
+    counts, gains = _counts_and_gains(slicer, causes, tensors.tensor(about["prediction_score"]))
 
-    hidden = tensors.tensor(about["under_neighbour"])
-    parts = [
-        _rows(slicer, pattern, counts[enclosing] if pattern == enclosing else None, gains[pattern], causes, hidden)
-        for enclosing, patterns in slicer.families.items()
-        for pattern in patterns
-    ]
+    under_neighbour = tensors.tensor(about["under_neighbour"])
+    parts = []
+    for enclosing, patterns in slicer.families.items():
+        for pattern in patterns:
+            own = pattern == enclosing
+            false = counts[enclosing] if own else torch.zeros_like(counts[enclosing])
+            parts.append(_rows(slicer, pattern, false, gains[pattern], causes, under_neighbour).with_columns(own=own))
     keys = slicer.keys(slicer.patterns).join(pl.DataFrame({"error": ERRORS}), how="cross", maintain_order="left_right")
     missed = pl.col("error") == "missed"
     return (
@@ -83,61 +89,99 @@ def errors_table(slicer: Slicer) -> pl.DataFrame:
     )
 
 
+def _counts_and_gains(
+    slicer: Slicer, causes: Tensor, near_score: Tensor
+) -> tuple[dict[Pattern, Tensor], dict[Pattern, Tensor]]:
+    """Per enclosing pattern its false positives [classes, errors, 2], and per pattern its gains [classes, errors]."""
+    shape = (slicer.classes, len(ERRORS))
+    counts = {pattern: torch.zeros(*shape, 2, dtype=torch.int64) for pattern in slicer.families}
+    gains = {pattern: torch.full(shape, torch.nan, dtype=torch.float64) for pattern in slicer.patterns}
+    for classes in slicer.rows.blocks:
+        part = slicer.within(classes)
+        part_causes = causes[part.ids]
+        ranked = _Ranked(part, classes, part_causes, near_score[part.ids])
+        block = slice(classes.start, classes.stop)
+        for enclosing, patterns in slicer.families.items():
+            false = where(slicer.predictions(enclosing, ranked.image, ranked.size) & (ranked.outcome > IGNORED))
+            counts[enclosing] += _false_counts(part, ranked, false)
+            ahead = _false_ahead(part, ranked, false)
+            for pattern in patterns:
+                gains[pattern][block] = _gains(part, ranked, ahead, part_causes, pattern, enclosing)[block]
+    return counts, gains
+
+
+def _false_counts(slicer: Slicer, ranked: _Ranked, false: Tensor) -> Tensor:
+    """The predictions at the positions `false`, below the operating score and from it on: [classes, errors, 2]."""
+    key = ranked.label[false] * len(ERRORS) + ranked.outcome[false] - CLASSIFICATION
+    counts = totals(2 * key + ranked.confident[false], slicer.classes * len(ERRORS) * 2)
+    return counts.view(slicer.classes, len(ERRORS), 2)
+
+
 def _false_ahead(slicer: Slicer, ranked: _Ranked, false: Tensor) -> Tensor:
-    """False positives of each type ahead of each find: [errors, finds]."""
-    first, outcome = ranked.starts[slicer.label[ranked.target]], ranked.outcome[false]
-    of_type = (false[outcome == code] for code in range(CLASSIFICATION, MISSED + 1))
-    return torch.stack(
-        [torch.searchsorted(rows, ranked.position) - torch.searchsorted(rows, first) for rows in of_type]
-    )
+    """Of the predictions at the positions `false`, how many of each type rank ahead of each find: [errors, finds]."""
+    class_start = ranked.starts[slicer.label[ranked.target]]
+    outcome = ranked.outcome[false]
+    ahead = []
+    for code in _ERROR_CODES:
+        of_type = false[outcome == code]
+        ahead.append(torch.searchsorted(of_type, ranked.position) - torch.searchsorted(of_type, class_start))
+    return torch.stack(ahead)
 
 
 def _gains(
     slicer: Slicer, ranked: _Ranked, ahead: Tensor, causes: Tensor, pattern: Pattern, enclosing: Pattern
 ) -> Tensor:
-    """The AP that fixing each type alone would add: [classes, errors]."""
+    """The AP that fixing each type alone would add: [classes, errors]. NaN where a class is left with no targets."""
     inside = slicer.targets(pattern)
     targets = totals(slicer.label[inside], slicer.classes)
+    missed = totals(slicer.label[inside & (causes == MISSED)], slicer.classes)
     share = targets.double() / totals(slicer.label[slicer.targets(enclosing)], slicer.classes)
     finds = where(inside[ranked.target])
-    label, cause, ahead = slicer.label[ranked.target[finds]], causes[ranked.target[finds]], ahead[:, finds]
-    everything = ahead.sum(0)
+    label = slicer.label[ranked.target[finds]]
+    cause = causes[ranked.target[finds]]
+    ahead = ahead[:, finds]
+    all_ahead = ahead.sum(0)
 
-    def ap(fixed: int | None) -> Tensor:
-        rows = where((cause == CORRECT) | (cause == (fixed or CORRECT)))
-        false = everything if fixed is None else everything - ahead[fixed - CLASSIFICATION]
-        fewer = totals(slicer.label[inside & (causes == MISSED)], slicer.classes) if fixed == MISSED else 0
-        return average_precision(totals(label[rows], slicer.classes), false[rows] * share[label[rows]], targets - fewer)
+    def ap(is_hit: Tensor, false_ahead: Tensor, class_targets: Tensor) -> Tensor:
+        hits = where(is_hit)
+        found = totals(label[hits], slicer.classes)
+        return average_precision(found, false_ahead[hits] * share[label[hits]], class_targets)
 
-    return (torch.stack([ap(code) for code in range(CLASSIFICATION, MISSED + 1)], 1) - ap(None)[:, None]).clamp(min=0)
+    correct = cause == CORRECT
+    fixed = []
+    for code, of_type_ahead in zip(_ERROR_CODES, ahead, strict=True):
+        targets_left = targets - missed if code == MISSED else targets
+        fixed.append(ap(correct | (cause == code), all_ahead - of_type_ahead, targets_left))
+    unfixed = ap(correct, all_ahead, targets)
+    return (torch.stack(fixed, 1) - unfixed[:, None]).clamp(min=0)
 
 
 def _rows(
-    slicer: Slicer, pattern: Pattern, counts: Tensor | None, gains: Tensor, causes: Tensor, hidden: Tensor
+    slicer: Slicer, pattern: Pattern, false: Tensor, gains: Tensor, causes: Tensor, under_neighbour: Tensor
 ) -> pl.DataFrame:
-    inside, shape = slicer.targets(pattern), (slicer.classes, len(ERRORS))
+    """One pattern's rows: for class `all` and then for each class, one per type of error."""
+    inside = slicer.targets(pattern)
 
-    def misses(rows: Tensor) -> Tensor:
-        kind = slicer.label[rows] * len(ERRORS) + causes[rows] - CLASSIFICATION
-        return with_total(totals(kind, shape[0] * shape[1]).view(shape))
+    def by_cause(chosen: Tensor) -> Tensor:
+        key = slicer.label[chosen] * len(ERRORS) + causes[chosen] - CLASSIFICATION
+        return with_total(totals(key, slicer.classes * len(ERRORS)).view(slicer.classes, len(ERRORS)))
 
-    false = with_total(torch.zeros(*shape, 2, dtype=torch.int64) if counts is None else counts)
-    present = (with_total(totals(slicer.label[inside], slicer.classes)) > 0) | (false.sum((1, 2)) > 0)
-    columns = {
+    false = with_total(false)
+    targets = with_total(totals(slicer.label[inside], slicer.classes))
+    present = (targets > 0) | (false.sum((1, 2)) > 0)
+    columns = {  # each is [1 + classes, errors]
         "present": present[:, None].expand(-1, len(ERRORS)),
         "count": false.sum(2),
         "confident": false[:, :, 1],
-        "targets_missed": misses(inside & (causes != CORRECT)),
-        "under_neighbour": misses(inside & hidden),
+        "targets_missed": by_cause(inside & (causes != CORRECT)),
+        "under_neighbour": by_cause(inside & under_neighbour),
         "ap_gain": torch.cat([gains.nanmean(0, keepdim=True), gains]),
     }
-    return tensors.frame(**{name: values.flatten() for name, values in columns.items()}).with_columns(
-        own=counts is not None
-    )
+    return tensors.frame(**{name: values.flatten() for name, values in columns.items()})
 
 
 def confusions_table(slicer: Slicer) -> pl.DataFrame:
-    names, parts = pl.Series(slicer.catalog.classes, dtype=pl.String), []
+    parts = []
     for classes in slicer.rows.blocks:
         wrong = slicer.rows.predictions(classes, "label", "score", "outcome", "target").filter(outcome=CLASSIFICATION)
         label, target = tensors.tensor(wrong["label"]), tensors.tensor(wrong["target"])
@@ -145,4 +189,5 @@ def confusions_table(slicer: Slicer) -> pl.DataFrame:
         rows = tensors.frame(true=slicer.label[target], label=label, confident=confident)
         parts.append(rows.group_by("true", "label").agg(pl.sum("confident"), count=pl.len()))
     table = pl.concat(parts).sort("confident", "count", "true", "label", descending=[True, True, False, False])
+    names = pl.Series(slicer.catalog.classes, dtype=pl.String)
     return table.with_columns(class_name=names.gather(table["true"]), predicted_as=names.gather(table["label"]))
