@@ -14,10 +14,15 @@ DRAWS_PER_ALARM = 100  # 2,000 draws for a budget of 5%
 
 
 class SwapTest:
-    """If the models are equally good, each unit's difference is as likely to have the other sign."""
+    """If the models are equally good, each unit's difference is as likely to have the other sign.
+
+    A test's statistic is sum(d) / sqrt(sum(d²)), over its units' differences d. A draw gives each unit a random
+    sign, the same in every test, and keeps the largest |statistic| of them all.
+    """
 
     def __init__(self, units: int, false_alarms: float) -> None:
-        self.units, self.false_alarms = min(units, MAX_UNITS), false_alarms
+        self.units = min(units, MAX_UNITS)
+        self.false_alarms = false_alarms
         draws = min(round(DRAWS_PER_ALARM / false_alarms), 20_000)
         generator = torch.Generator().manual_seed(SEED)
         self._signs = torch.randint(2, (self.units, draws), generator=generator, dtype=torch.float32).mul_(2).sub_(1)
