@@ -20,12 +20,11 @@ MAX_TITLE_LINES, MAX_COLUMNS = 20, 500
 def header_of(text: str, is_header: Callable[[list[str]], bool]) -> tuple[int, str, list[str]] | None:
     """The first line that a separator splits into a header: its position, that separator and the names."""
     for position, line in enumerate(text[:200_000].splitlines()[:MAX_TITLE_LINES]):
+        cleaned = line[:100_000].strip(" ").replace("\0", "")
         for separator in SEPARATORS:
-            cells = next(
-                csv.reader([line[:100_000].strip(" ").replace("\0", "")], delimiter=separator, skipinitialspace=True),
-                [],
-            )
-            if is_header(names := [cell.strip().lstrip("#").strip() for cell in cells]):
+            cells = next(csv.reader([cleaned], delimiter=separator, skipinitialspace=True), [])
+            names = [cell.strip().lstrip("#").strip() for cell in cells]
+            if is_header(names):
                 return position, separator, names
     return None
 
@@ -36,17 +35,14 @@ def read_csv(path: Location, is_header: Callable[[list[str]], bool], expected: s
     found = header_of(text, is_header)
     if found is None:
         first = next((line for line in io.StringIO(text) if line.strip()), "").strip()
-        raise InputError(
-            f"{path} has no header with {expected}. " + (f"It begins {first!r:.120}." if first else "It is empty.")
-        )
+        instead = f"It begins {first!r:.120}." if first else "It is empty."
+        raise InputError(f"{path} has no header with {expected}. {instead}")
     position, separator, names = found
-    repeated = (
-        [name for name in dict.fromkeys(names) if name and names.count(name) > 1] if len(names) <= MAX_COLUMNS else []
-    )
-    if repeated or len(names) > MAX_COLUMNS:
-        raise InputError(
-            f"{path} has " + (f"two columns named {some(repeated)}." if repeated else f"over {MAX_COLUMNS} columns.")
-        )
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"{path} has over {MAX_COLUMNS} columns.")
+    repeated = [name for name in dict.fromkeys(names) if name and names.count(name) > 1]
+    if repeated:
+        raise InputError(f"{path} has two columns named {some(repeated)}.")
     body = "".join(text.split("\n", position + 1)[position + 1 :])
     if separator == " ":  # aligned columns
         body = re.sub(r"(?m)^ +| +$|(?<= ) +", "", body)
@@ -67,7 +63,8 @@ def read_csv(path: Location, is_header: Callable[[list[str]], bool], expected: s
         pl.col(c).eq_missing(name) for c, name in zip(columns, names, strict=False) if name
     )
     rows = rows.filter(pl.any_horizontal(pl.col(columns).is_not_null()), ~repeats_header)
-    if len(long := rows.drop_nulls(columns[-1])):
+    long = rows.drop_nulls(columns[-1])
+    if len(long):
         raise InputError(f"{path}, line {long['row'][0]} has more fields than the header. Is a decimal comma unquoted?")
     named = (
         pl.col(column).alias(name) for column, name in zip(columns, names, strict=False) if name not in ("", "row")

@@ -31,24 +31,32 @@ def from_parts(given: Parts, source: str, options: Options, name: str = "table")
     first = next(parts())
     box_names, usual = _box_names(first.columns, source, options)
     rest = [column for column in first.columns if column not in box_names]
-    image, label = _image_columns(first, rest, box_names, usual, source), _class_columns(first, rest)
+    image = _image_columns(first, rest, box_names, usual, source)
+    label = _class_columns(first, rest)
     # A row with an image and nothing else says that the image has no boxes.
     blank = pl.all_horizontal(pl.col(*box_names, *label.values()).is_null()) if label else pl.lit(False)
     described = "id" in image and (len(set(image.values())) > 1 or first.select(blank.any()).item())
     images = _distinct(parts, image) if described else None
     classes = _distinct(parts, label) if len(label) == 2 else None
     # Columns that describe the image or class have their own table, and are no property of a box.
-    moved = {*image.values(), *([label["name"]] if classes is not None else [])} - {image.get("id")}
+    moved = set(image.values())
+    if classes is not None:
+        moved.add(label["name"])
+    moved -= {image.get("id")}
 
     def batches() -> Iterator[pa.Table]:
         done = 0
         for frame in parts():
             table = _conform(frame.drop(moved), label.get("id") or label.get("name"), source, options, done)
-            yield (
-                table.filter(frame.select(~blank).to_series().to_arrow()) if frame.select(blank.any()).item() else table
-            )
+            if frame.select(blank.any()).item():
+                table = table.filter(frame.select(~blank).to_series().to_arrow())
+            yield table
             done += len(frame)
 
+    has_name_column = names.find([label.get("name", "")], *names.CLASS_FIELDS["name"]) is not None
+    notes = []
+    if not label and not first.is_empty():
+        notes.append(f"{source} has no class column, so all its boxes are of one class.")
     return Reading(
         name,
         source,
@@ -57,11 +65,8 @@ def from_parts(given: Parts, source: str, options: Options, name: str = "table")
         images=None if images is None else conform.images(images, source),
         classes=None if classes is None else conform.classes(classes["id"], classes["name"], source),
         row_name="line" if name in ("csv", "jsonl") else "row",
-        labels_are_names=names.find([label.get("name", "")], *names.CLASS_FIELDS["name"]) is not None
-        and classes is None,
-        notes=[]
-        if label or first.is_empty()
-        else [f"{source} has no class column, so all its boxes are of one class."],
+        labels_are_names=has_name_column and classes is None,
+        notes=notes,
     )
 
 
@@ -80,10 +85,12 @@ def mapped(frame: pl.DataFrame, source: str, options: Options) -> pl.DataFrame:
 
 def _with_frame_ids(frame: pl.DataFrame) -> pl.DataFrame:
     """Every video has a frame 1, so a frame is known by both."""
-    image, group = (names.find(frame.columns, *n) for n in (names.BOX_FIELDS["image"], names.IMAGE_FIELDS["group"]))
+    image = names.find(frame.columns, *names.BOX_FIELDS["image"])
+    group = names.find(frame.columns, *names.IMAGE_FIELDS["group"])
     if image is None or group is None or names.plain(image) != "frame":
         return frame
-    return frame.with_columns(video.image_id(*(pl.lit(conform.as_text(frame[n])) for n in (group, image))).alias(image))
+    sequence, number = (pl.lit(conform.as_text(frame[name])) for name in (group, image))
+    return frame.with_columns(video.image_id(sequence, number).alias(image))
 
 
 def _class_columns(first: pl.DataFrame, rest: list[str]) -> dict[str, str]:
@@ -94,13 +101,12 @@ def _class_columns(first: pl.DataFrame, rest: list[str]) -> dict[str, str]:
         if (column not in found.values() and first[column].count()) or not found:
             numbered = conform.as_number(first[column].head(1000).drop_nulls()).is_not_null().all()
             found.setdefault("id" if numbered else "name", column)
-    if (
-        len(found) == 2
-        and len({*found.values()}) == 2
-        and first.select(found.values()).n_unique() <= first[found["id"]].n_unique()
-    ):
+    has_both = len(set(found.values())) == 2
+    if has_both and first.select(found.values()).n_unique() <= first[found["id"]].n_unique():  # one name per id
         return found
-    return {field: column for field, column in found.items() if column == (columns or [column])[0]}
+    if not columns:
+        return found
+    return {field: column for field, column in found.items() if column == columns[0]}
 
 
 def has_box(columns: list[str]) -> bool:
@@ -145,17 +151,19 @@ def _image_columns(
         if ((right - left - width).abs() <= 1).all():
             del image["width"]
     for field in [field for field in image if image[field] != image["id"]]:
-        if (
-            first[image[field]].dtype.is_nested()
-            or first.select(image["id"], image[field]).n_unique() > first[image["id"]].n_unique()
-        ):
-            if field == "group":
-                raise InputError(
-                    f"{source}: the same '{image['id']}' occurs with several '{image[field]}'. If it numbers "
-                    "the frames of each video, call that column 'frame'."
-                )
-            del image[field]
+        if _is_constant_per(first, image[field], image["id"]):
+            continue
+        if field == "group":
+            raise InputError(
+                f"{source}: the same '{image['id']}' occurs with several '{image[field]}'. If it numbers "
+                "the frames of each video, call that column 'frame'."
+            )
+        del image[field]
     return image
+
+
+def _is_constant_per(frame: pl.DataFrame, column: str, key: str) -> bool:
+    return not frame[column].dtype.is_nested() and frame.select(key, column).n_unique() <= frame[key].n_unique()
 
 
 def _distinct(parts: Parts, columns: dict[str, str]) -> pl.DataFrame:
@@ -170,7 +178,8 @@ def _conform(frame: pl.DataFrame, label: str | None, source: str, options: Optio
     lines = [frame["row"]] if frame.schema.get("row") == pl.Int64 and frame.columns[0] == "row" else []
     labels = frame[label] if label else pl.lit(NO_CLASS)
     frame = names.standardize(frame.drop(*box_names, *filter(None, [label])), names.BOX_FIELDS)
-    for field in ("image", *(["score"] if options.side == "predictions" else [])):
+    required = ("image", "score") if options.side == "predictions" else ("image",)
+    for field in required:
         if field not in frame:
             raise InputError(
                 f"{source} has no {field} column. Name it one of {some(names.BOX_FIELDS[field], 3)}, or map it with "

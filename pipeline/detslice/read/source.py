@@ -42,7 +42,9 @@ class Source:
 
     def files(self, *endings: str) -> list[Location]:
         """A folder's files with those endings, or the file itself if it has one."""
-        return files_in(self.path, *endings) if self.path.is_dir() else [self.path] * (self.suffix in endings)
+        if self.path.is_dir():
+            return files_in(self.path, *endings)
+        return [self.path] if self.suffix in endings else []
 
     @cached_property
     def text_files(self) -> list[Location]:
@@ -51,16 +53,17 @@ class Source:
 
     def require_flat(self) -> None:
         """One file per image leaves no room for subfolders, whose boxes would go unread."""
-        inner = (path for path in self.path.iterdir() if suffix(path) != ".txt" and not path.name.startswith("."))
-        if nested := next((path for path in inner if path.is_dir() and Source(path).text_files), None):
-            raise InputError(f"{self} holds label files, and so does {nested} inside it. Put them in one folder.")
+        for path in self.path.iterdir():
+            if suffix(path) != ".txt" and not path.name.startswith(".") and path.is_dir() and Source(path).text_files:
+                raise InputError(f"{self} holds label files, and so does {path} inside it. Put them in one folder.")
 
     @cached_property
     def first_lines(self) -> list[list[str]]:
         """The words of the first lines of the text files."""
         texts: list[tuple[str, str]] = []
         for path in self.text_files:
-            if text := "\n".join(read_text(path)[:1_000_000].splitlines()[:SAMPLE_LINES]).strip():
+            text = "\n".join(read_text(path)[:1_000_000].splitlines()[:SAMPLE_LINES]).strip()
+            if text:
                 texts.append((str(path), text))
             if len(texts) >= 10:
                 break
@@ -69,7 +72,8 @@ class Source:
 
     def mostly(self, fits: Callable[[list[str]], bool]) -> bool:
         """Whether at least half of the first lines fit. A damaged line is then reported by the format's reader."""
-        return 2 * sum(map(fits, self.first_lines)) >= len(self.first_lines) > 0
+        fitting = sum(map(fits, self.first_lines))
+        return bool(self.first_lines) and 2 * fitting >= len(self.first_lines)
 
 
 def _may_hold_boxes(path: Location) -> bool:
@@ -81,7 +85,9 @@ def _may_hold_boxes(path: Location) -> bool:
 
 
 def is_number(word: str, low: float = -float("inf"), high: float = float("inf")) -> bool:
+    """Whether the word is a number within the bounds. NaN is outside no bounds, so it passes."""
     try:
-        return not (value := float(word.replace(",", "."))) < low and not value > high
+        value = float(word.replace(",", "."))
     except ValueError:
         return False
+    return not (value < low or value > high)

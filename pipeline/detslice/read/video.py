@@ -31,15 +31,14 @@ def frames_of(rows: pl.DataFrame, sequence: pl.Expr, options: Options) -> pl.Dat
     frame = lines.whole(lines.word(0)).cast(pl.Int64, strict=False)
     lines.require(rows, frame.is_between(0, MAX_FRAMES), f"a frame number first, from 0 to {MAX_FRAMES:,}")
     frames = rows.select(group=sequence, frame=frame)
-    shift = (
-        pl.lit(options.offset)
-        if isinstance(options.offset, int)
-        else pl.col("group").replace_strict(options.offset, default=0)
-    )
-    if isinstance(options.offset, dict) and (strange := options.offset.keys() - set(frames["group"].unique())):
-        raise InputError(
-            f"An offset is for {some(strange)}, but the sequences are {some(frames['group'].unique().sort())}."
-        )
+    if isinstance(options.offset, int):
+        shift = pl.lit(options.offset)
+    else:
+        sequences = frames["group"].unique()
+        strange = options.offset.keys() - set(sequences)
+        if strange:
+            raise InputError(f"An offset is for {some(strange)}, but the sequences are {some(sequences.sort())}.")
+        shift = pl.col("group").replace_strict(options.offset, default=0)
     return frames.with_columns(pl.col("frame") + shift).with_columns(image=image_id(pl.col("group"), pl.col("frame")))
 
 

@@ -28,7 +28,8 @@ def read(source: Source, options: Options) -> Reading:
     images = conform.images_named_after(source.text_files, str(source))
     if isinstance(options.columns, list):
         frame = csv.by_position(rows, options.columns).with_columns(image_id=rows["stem"])
-        (table,) = (reading := flat.from_frame(frame, str(source), options)).batches()
+        reading = flat.from_frame(frame, str(source), options)
+        (table,) = reading.batches()
         table = table.set_column(0, "file", conform.key(rows["file"]))
         return replace(reading, format="text", batches=lambda: [table], images=images, row_name="line")
 
@@ -61,7 +62,7 @@ def read(source: Source, options: Options) -> Reading:
         options.layout("xyxy"),
         images=images,
         row_name="line",
-        notes=[f"Read the last field of {source} as the score."] * score_last,
+        notes=[f"Read the last field of {source} as the score."] if score_last else [],
     )
 
 

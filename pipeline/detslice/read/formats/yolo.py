@@ -33,7 +33,9 @@ def read(source: Source, options: Options) -> Reading:
         rows = _with_score(rows, str(source), options, notes)
     if dataset.keypoints or _has_keypoints(rows, str(source), options):
         rows = rows.with_columns(lines.WORDS.list.head(5))
-    shapes = "a class and cx, cy, w, h, or a class and a polygon's points" + (", then the score" * ("score" in rows))
+    shapes = "a class and cx, cy, w, h, or a class and a polygon's points"
+    if "score" in rows:
+        shapes += ", then the score"
     lines.require(rows, (lines.COUNT >= 5) & (lines.COUNT % 2 == 1), shapes)
     frame = rows.select(
         "file",
@@ -64,12 +66,16 @@ def _has_keypoints(rows: pl.DataFrame, source: str, options: Options) -> bool:
     lengths = rows["words"].list.len().unique()
     if len(lengths) != 1 or lengths[0] == 5 or options.columns == ["polygon"]:
         return False
-    flags = _NUMBERS.list.gather_every(3, 7).list.eval(pl.element().is_in([0.0, 1.0, 2.0])).list.all()
-    if options.boxes or (lengths[0] % 3 == 2 and rows.select(flags.all()).item() and lengths[0] > 8):
+    if options.boxes:
         return True
-    if len(rows) >= 8 and lengths[0] > 9:
+    words = lengths[0]
+    # After the class and the box, a keypoint is x, y, and a visibility of 0, 1 or 2.
+    visibilities = _NUMBERS.list.gather_every(3, 7).list.eval(pl.element().is_in([0.0, 1.0, 2.0])).list.all()
+    if words % 3 == 2 and words > 8 and rows.select(visibilities.all()).item():
+        return True
+    if len(rows) >= 8 and words > 9:
         raise InputError(
-            f"{source}: every line has {lengths[0] - 1} coordinates. For a box with keypoints, pass "
+            f"{source}: every line has {words - 1} coordinates. For a box with keypoints, pass "
             f"{options.flag('boxes')} cxcywh-normalized; for polygons, {options.flag('columns')} polygon."
         )
     return False
@@ -89,27 +95,38 @@ def _boxes() -> list[pl.Expr]:
 
 def _with_score(rows: pl.DataFrame, source: str, options: Options, notes: list[str]) -> pl.DataFrame:
     """Take the score out of the words."""
-    last, position = lines.number(lines.word(-1)), lines.COUNT - 1
-    if len(rows) and rows.select(((last == last.round()) & (lines.COUNT > 5)).all() & (last > 1).any()).item():
+
+    def on_all_lines(condition: pl.Expr) -> bool:
+        return bool(len(rows) and rows.select(condition.all()).item())
+
+    last = lines.number(lines.word(-1))
+    if on_all_lines((last == last.round()) & (lines.COUNT > 5)) and rows.select((last > 1).any()).item():
         rows = rows.with_columns(lines.WORDS.list.head(lines.COUNT - 1))  # a tracker's id
-    if options.boxes and not options.columns and len(rows) and rows.select((lines.COUNT > 7).all()).item():
+    if options.boxes and not options.columns and on_all_lines(lines.COUNT > 7):
         return rows.with_columns(score=lines.word(-1), words=lines.WORDS.list.head(5))  # keypoints lie between
-    if len(rows) and rows.select((lines.COUNT % 2 == 1).all()).item():
-        pose = f" For boxes with keypoints, pass {options.flag('boxes')} cxcywh-normalized." * (
-            len(rows["words"][0]) > 7
-        )
-        raise InputError(
-            f"{source} has no scores. Save predictions with save_conf=True. Or are these the labels?" + pose
-        )
-    if isinstance(options.columns, list):
-        stated = names.find(options.columns, *names.BOX_FIELDS["score"])
-        second = stated is not None and options.columns.index(stated) == 1
-    elif second := len(rows) >= 8 and _leaving(rows, 1) > 0.2 and _leaving(rows, 2) < 0.25 * _leaving(rows, 1):
-        notes.append(f"Read the second field of {source} as the score: with the last, many boxes leave the image.")
-    if second:
+    if on_all_lines(lines.COUNT % 2 == 1):
+        message = f"{source} has no scores. Save predictions with save_conf=True. Or are these the labels?"
+        if len(rows["words"][0]) > 7:
+            message += f" For boxes with keypoints, pass {options.flag('boxes')} cxcywh-normalized."
+        raise InputError(message)
+    if _score_is_second(rows, source, options, notes):
         return rows.with_columns(score=lines.word(1), words=pl.concat_list(lines.word(0), lines.WORDS.list.slice(2)))
     lines.require(rows, lines.COUNT % 2 == 0, "a class, a box or polygon, and the score")
+    position = lines.COUNT - 1
     return rows.with_columns(score=lines.word(position), words=lines.WORDS.list.head(position))
+
+
+def _score_is_second(rows: pl.DataFrame, source: str, options: Options, notes: list[str]) -> bool:
+    if isinstance(options.columns, list):
+        stated = names.find(options.columns, *names.BOX_FIELDS["score"])
+        return stated is not None and options.columns.index(stated) == 1
+    if len(rows) < 8:
+        return False
+    leaving = _leaving(rows, 1)
+    if leaving > 0.2 and _leaving(rows, 2) < 0.25 * leaving:
+        notes.append(f"Read the second field of {source} as the score: with the last, many boxes leave the image.")
+        return True
+    return False
 
 
 def _leaving(rows: pl.DataFrame, start: int) -> float:

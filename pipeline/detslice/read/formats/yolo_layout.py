@@ -91,25 +91,35 @@ def find(source: Source, options: Options) -> YoloDataset | None:
 
 def around(source: Source, options: Options) -> YoloDataset:
     """From a folder of label files."""
-    folder, dataset = source.path.absolute(), YoloDataset([path.absolute() for path in source.text_files])
+    folder = source.path.absolute()
+    dataset = YoloDataset([path.absolute() for path in source.text_files])
     source.require_flat()
     # Predictions often lie inside some other project's folders, whose names are not theirs.
     above = [folder, *folder.parents][: 4 if options.side == "targets" else 2]
-    if named := next((path for place in above for name in _NAME_FILES if (path := place / name).is_file()), None):
+    named = _first_file(above, _NAME_FILES)
+    if named:
         described = _load_yaml(named) if suffix(named) in YAML else {"names": read_names(named)}
-        dataset.names, dataset.keypoints = _names(described, named), "kpt_shape" in described
+        dataset.names = _names(described, named)
+        dataset.keypoints = "kpt_shape" in described
         dataset.described_by.append(named)
     if options.side == "predictions":
         return dataset
     pictures = (place for place in (_swap(folder, "labels", "images"), folder) if place.is_dir())
     dataset.listed = next(filter(None, (files_in(place, *IMAGE_SUFFIXES) for place in pictures)), [])
-    lists = (place / name for place in above[1:3] for name in (f"{folder.name}.txt", "train.txt"))
-    if not dataset.listed and (listing := next((path for path in lists if path.is_file()), None)):
+    if dataset.listed:
+        return dataset
+    listing = _first_file(above[1:3], (f"{folder.name}.txt", "train.txt"))
+    if listing:
         before = YoloDataset([])
         _add_list(before, listing)
         if {stem(path) for path in dataset.labels} <= {stem(path) for path in before.listed}:  # else another split's
             _add_list(dataset, listing)
     return dataset
+
+
+def _first_file(folders: list[Location], names: tuple[str, ...]) -> Location | None:
+    paths = (folder / name for folder in folders for name in names)
+    return next((path for path in paths if path.is_file()), None)
 
 
 def _add_list(dataset: YoloDataset, listing: Location) -> None:
@@ -130,7 +140,8 @@ def _from_yaml(path: Location, options: Options) -> YoloDataset:
     if entries is None:
         raise InputError(f"{path} has no split '{wanted[0]}'. Its keys are {some(described, 10)}. Choose with --split.")
     dataset = YoloDataset([], names=_names(described, path), described_by=[path], keypoints="kpt_shape" in described)
-    home, whole = path.absolute().parent, True
+    home = path.absolute().parent
+    whole = True  # whether the split is whole folders, and no list
     roots = [home / _scalar(described.get("path") or ".", path), home]
     for entry in (_scalar(entry, path) for entry in (entries if isinstance(entries, list) else [entries])):
         # Roboflow writes ../valid/images for a folder that lies beside the file.
