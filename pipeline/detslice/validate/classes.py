@@ -1,7 +1,11 @@
-"""Decide the class set, and which of its classes each file's labels mean."""
+"""Decide the class set, and which of its classes each file's labels mean.
+
+A *key* is a class as a file's rows spell it: an id or a name. Each key gets a name, the class map may rename that,
+and the final name gives the *code*: a position among the evaluated classes, or LEFT_OUT. A key with no code is unknown.
+"""
 
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import polars as pl
@@ -12,7 +16,7 @@ from detslice.model.reading import NO_CLASS, Reading
 from detslice.model.settings import Settings
 from detslice.model.wording import some
 from detslice.validate.keys import LEFT_OUT, natural_order
-from detslice.validate.numbering import Votes, check_order, find_numbering, renumbered
+from detslice.validate.numbering import UsedKeys, Votes, check_order, find_numbering, renumbered
 
 
 @dataclass(frozen=True)
@@ -29,71 +33,56 @@ class ClassJoin:
 
 
 def join_classes(
-    labels: Reading,
-    predictions: Reading,
-    used: tuple[list[str], list[str]],
-    votes: Votes,
-    settings: Settings,
-    *,
-    by_stem: bool,
+    labels: Reading, predictions: Reading, used: UsedKeys, votes: Votes, settings: Settings, *, by_stem: bool
 ) -> ClassJoin:
-    """`used` holds the labels in the targets' and the predictions' rows."""
-    declared = _declared(labels)
-    regions = {name.casefold() for name in labels.every_class}
-    everywhere = [key for key in used[0] if key.casefold() in regions]
-    if not labels.lists_every_class:
-        unnamed = pl.Series([k for k in used[0] if k not in declared and k not in everywhere], dtype=pl.String)
-        # `Car` and `car` are one class, under the spelling that comes first.
-        first = {_folded(name): name.strip() or name for name in reversed([*declared.values(), *unnamed])}
-        declared |= {key: first[_folded(key)] for key in unnamed[natural_order(unnamed)]}
-    target_names = {**{name: name for name in declared.values()}, **declared}
-
     notes: list[str] = []
-    own = _prediction_names(predictions, declared, settings)
-    if predictions.labels_are_names and set(used[1]) <= set(declared.values()):
-        own = own or (None if all(key == name for key, name in declared.items()) else {})
+    regions = {name.casefold() for name in labels.every_class}
+    region_keys = [key for key in used.targets if key.casefold() in regions]
+    declared = _declared(labels)
+    if not labels.lists_every_class:
+        declared |= _undeclared(declared, [key for key in used.targets if key not in region_keys])
+    target_names = {name: name for name in declared.values()} | declared  # a name is a key for its class too
+
+    own_names = _own_names(predictions, used.predictions, declared, settings)
     numbering: str | None = settings.class_ids
-    if own is None and numbering is None:
+    if own_names is None and numbering is None:
         numbering = find_numbering(labels, predictions, set(declared), used, votes, notes, by_stem=by_stem)
-    prediction_names = {key: _name(key, own, numbering, target_names, settings) for key in used[1]}
+    prediction_names = {key: _name(key, own_names, numbering, target_names, settings) for key in used.predictions}
+    if used.predictions == [NO_CLASS] and NO_CLASS not in target_names:
+        prediction_names[NO_CLASS] = _only_class(used.targets, target_names)
 
-    if used[1] == [NO_CLASS] and NO_CLASS not in target_names:  # predictions without classes, for labels with one
-        labelled = {target_names[key] for key in used[0] if key in target_names}
-        prediction_names[NO_CLASS] = labelled.pop() if len(labelled) == 1 else NO_CLASS
-
-    in_use = [*declared.values(), *prediction_names.values()]
-    aliases = {old: new for old, new in (labels.aliases | predictions.aliases).items() if new in in_use}
-    rename = _renamer(settings, in_use, aliases)
-    names = list(dict.fromkeys(filter(None, map(rename, declared.values()))))
+    rename = _renamer(settings, [*declared.values(), *prediction_names.values()], labels.aliases | predictions.aliases)
+    names = [name for name in dict.fromkeys(map(rename, declared.values())) if name]
     spelled = _speller(names)
     predicted = {key: spelled(rename(name)) for key, name in prediction_names.items()}
-    strangers = names and predicted and not {*names, ""} & set(predicted.values())
-    if strangers and (settings.classes or not labels.lists_every_class):  # no rule would stop these
-        raise _share_none(labels, predictions, names, list(predicted.values()))
+    if settings.classes or not labels.lists_every_class:  # otherwise the rule `unknown_class` stops them
+        _require_shared(labels, predictions, names, list(predicted.values()))
     if not labels.lists_every_class:
-        extra = pl.Series(list(set(predicted.values()) - {*names, ""}), dtype=pl.String)
-        names += extra[natural_order(extra)].to_list()
-        if len(extra) and not settings.classes:
-            notes.append(f"The labels have no class {some(names[-len(extra) :])}, so all its predictions are false.")
-
+        extra = _naturally_sorted(set(predicted.values()) - {*names, ""})
+        names += extra
+        if extra and not settings.classes:
+            notes.append(f"The labels have no class {some(extra)}, so all its predictions are false.")
     if not (settings.class_ids or settings.class_map):
-        check_order(
-            [(predicted.get(ours), rename(target_names.get(theirs, theirs))) for ours, theirs in votes], predictions
-        )
+        named_votes = [(predicted.get(ours), rename(target_names.get(theirs, theirs))) for ours, theirs in votes]
+        check_order(named_votes, predictions)
 
     kept = _selected(names, declared, settings)
-    code = {name: index for index, name in enumerate(kept)}
-    code |= {name: LEFT_OUT for name in ("", *names) if name not in code}
+    code = dict.fromkeys(["", *names], LEFT_OUT) | {name: index for index, name in enumerate(kept)}
     otherwise = LEFT_OUT if settings.classes else None
-    of_targets: dict[str, int | None] = dict.fromkeys(used[0], otherwise)
-    of_targets |= {key: code[rename(name)] for key, name in target_names.items()}
+    target_codes: dict[str, int | None] = dict.fromkeys(used.targets, otherwise)
+    target_codes |= {key: code[rename(name)] for key, name in target_names.items()}
+    target_codes |= dict.fromkeys(region_keys, EVERY_CLASS)
+
+    def code_of(name: str) -> int:
+        return code.get(spelled(rename(name)), LEFT_OUT)
+
     return ClassJoin(
         # A class may not share the name that slices use for all classes together.
-        ["all (class)" if name == "all" else name for name in kept],
-        _codes(of_targets | dict.fromkeys(everywhere, EVERY_CLASS)),
-        _codes({key: code.get(name, otherwise) for key, name in predicted.items()}),
-        _lookalikes(labels, used[0], target_names, lambda name: code.get(spelled(rename(name)), LEFT_OUT)),
-        notes,
+        names=["all (class)" if name == "all" else name for name in kept],
+        targets=_codes(target_codes),
+        predictions=_codes({key: code.get(name, otherwise) for key, name in predicted.items()}),
+        lookalikes=_lookalikes(labels, used.targets, target_names, code_of),
+        notes=notes,
     )
 
 
@@ -103,18 +92,49 @@ def _declared(reading: Reading) -> dict[str, str]:
     return dict(zip(reading.classes["id"].to_pylist(), reading.classes["name"].to_pylist(), strict=True))
 
 
-def _prediction_names(predictions: Reading, declared: dict[str, str], settings: Settings) -> dict[str, str] | None:
-    """The predictions' own names for their ids, unless it is the ids that must join."""
+def _undeclared(declared: dict[str, str], used: list[str]) -> dict[str, str]:
+    """Names for the keys that are only in the rows. `Car` and `car` are one class, spelled as it comes first."""
+    keys = [key for key in used if key not in declared]
+    first = {_folded(name): name.strip() or name for name in reversed([*declared.values(), *keys])}
+    return {key: first[_folded(key)] for key in _naturally_sorted(keys)}
+
+
+def _naturally_sorted(names: Iterable[str]) -> list[str]:
+    column = pl.Series(list(names), dtype=pl.String)
+    return column[natural_order(column)].to_list()
+
+
+def _own_names(
+    predictions: Reading, used: list[str], declared: dict[str, str], settings: Settings
+) -> dict[str, str] | None:
+    """The predictions' own names for their keys, or None if it is the ids that must join.
+
+    A key that has no entry is its own name.
+    """
     own = _declared(predictions)
-    nameless = all(key == name and key.isdecimal() for key, name in declared.items())
-    if settings.class_ids or all(key == name for key, name in own.items()) or (declared and nameless):
-        return None
-    return own
+    labels_have_only_ids = bool(declared) and not _has_names(declared) and all(map(str.isdecimal, declared))
+    if _has_names(own) and not settings.class_ids and not labels_have_only_ids:
+        return own
+    if predictions.labels_are_names and _has_names(declared) and set(used) <= set(declared.values()):
+        return {}
+    return None
+
+
+def _has_names(declared: dict[str, str]) -> bool:
+    """Whether any class is called something other than its key."""
+    return any(key != name for key, name in declared.items())
+
+
+def _only_class(used: list[str], names: dict[str, str]) -> str:
+    """What predictions without a class are of: the labels' class, if they use only one."""
+    labelled = {names[key] for key in used if key in names}
+    return labelled.pop() if len(labelled) == 1 else NO_CLASS
 
 
 def _name(
     key: str, own: dict[str, str] | None, numbering: str | None, names: dict[str, str], settings: Settings
 ) -> str:
+    """The name for one of the predictions' keys. `names` holds those for the labels' keys."""
     if own is not None:
         return own.get(key, key)
     if key in settings.class_map and key not in names:
@@ -126,11 +146,11 @@ def _name(
 
 
 def _renamer(settings: Settings, known: list[str], aliases: dict[str, str]) -> Callable[[str], str]:
-    """The class map. An empty name drops the class."""
+    """The class map, and the aliases whose newer name is `known`. An empty name drops the class."""
     mapping = {source.casefold(): name for source, name in settings.class_map.items()}
     if mapping and not set(mapping) & {name.casefold() for name in known}:
         raise InputError(f"The class map names {some(settings.class_map)}, but the classes are {some(known, 20)}.")
-    mapping = aliases | mapping
+    mapping = {old: new for old, new in aliases.items() if new in known} | mapping
     return lambda name: mapping.get(name.casefold(), name)
 
 
@@ -140,7 +160,8 @@ def _folded(name: str) -> str:
 
 def _speller(names: list[str]) -> Callable[[str], str]:
     """A name as the labels spell it."""
-    exact, loose = set(names), {_folded(name): name for name in reversed(names)}
+    exact = set(names)
+    loose = {_folded(name): name for name in reversed(names)}
     return lambda name: name if name in exact else loose.get(_folded(name), name)
 
 
@@ -148,28 +169,33 @@ def _selected(names: list[str], declared: dict[str, str], settings: Settings) ->
     if settings.classes is None:
         return names
     spelled = _speller(names)
+    # Each is a name, or else one of the labels' ids.
     wanted = {spelled(name if spelled(name) in names else declared.get(name, name)) for name in settings.classes}
     if strange := sorted(wanted - set(names)):
         raise InputError(f"--classes names {some(strange)}, but the classes are {some(names, 20)}.")
     return [name for name in names if name in wanted]
 
 
-def _share_none(labels: Reading, predictions: Reading, ours: list[str], theirs: list[str]) -> InputError:
-    return InputError(
-        f"{predictions.source} and {labels.source} share no class. The predictions have {some(theirs)}; the "
-        f"labels {some(ours)}. Name the predictions' ids with --prediction-classes, or pass --class-map."
-    )
+def _require_shared(labels: Reading, predictions: Reading, labelled: list[str], predicted: list[str]) -> None:
+    """A class that the class map drops, whose name is empty, counts as shared."""
+    if labelled and predicted and {*labelled, ""}.isdisjoint(predicted):
+        raise InputError(
+            f"{predictions.source} and {labels.source} share no class. The predictions have {some(predicted)}; the "
+            f"labels {some(labelled)}. Name the predictions' ids with --prediction-classes, or pass --class-map."
+        )
 
 
 def _lookalikes(labels: Reading, used: list[str], names: dict[str, str], code_of: Callable[[str], int]) -> pl.DataFrame:
-    rows = [
-        (key, names[key], code_of(scored))
-        for scored, ignored in labels.lookalikes.items()
-        for key in used
-        if names.get(key, "").casefold() in map(str.casefold, ignored)
-        and code_of(scored) >= 0
-        and code_of(scored) != code_of(names[key])  # a class map may have merged the two
-    ]
+    rows = []
+    for scored, ignored in labels.lookalikes.items():
+        code = code_of(scored)
+        if code < 0:
+            continue
+        folded = {name.casefold() for name in ignored}
+        for key in used:
+            # A class map may have merged the two.
+            if names.get(key, "").casefold() in folded and code_of(names[key]) != code:
+                rows.append((key, names[key], code))
     return pl.DataFrame(rows, {"key": pl.String, "name": pl.String, "code": pl.Int64}, orient="row")
 
 

@@ -80,9 +80,13 @@ def oddities(rows: pl.DataFrame, images: pl.DataFrame) -> tuple[int, int]:
     x, y, w, h = (tensor(rows[name]) for name in "xywh")
     flat = torch.minimum(w, h) == 0
     outside = torch.zeros_like(flat)
-    for start, length, limit in ((x, w, images["width"]), (y, h, images["height"])) if images["width"].count() else ():
-        edge = tensor(limit + 1)
-        outside |= (start < -1) | (start + length > (edge[0] if limit.n_unique() == 1 else edge[tensor(rows["image"])]))
+    if images["width"].count():
+        for start, length, limit in ((x, w, images["width"]), (y, h, images["height"])):
+            edge = tensor(limit + 1)
+            edge = edge[0] if limit.n_unique() == 1 else edge[tensor(rows["image"])]
+            outside |= (start < -1) | (start + length > edge)
     if "kind" in rows:
-        flat, outside = (odd & tensor(rows["kind"] == TARGET) for odd in (flat, outside))
+        counted = tensor(rows["kind"] == TARGET)
+        flat &= counted
+        outside &= counted
     return int(flat.count_nonzero()), int(outside.count_nonzero())

@@ -5,6 +5,8 @@ side whose layout the user has stated.
 """
 
 from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
 
 import polars as pl
 import torch
@@ -19,84 +21,127 @@ from detslice.ops.segments import extreme
 X, Y, W, H, WIDTH, HEIGHT = map(pl.col, ("x", "y", "w", "h", "width", "height"))
 MIN_BOXES = 8  # fewer can match another reading by chance
 _LAYOUTS = {"xywh": "a corner and a size", "xyxy": "two corners", "cxcywh": "a centre and a size"}
+# The sides that detectors commonly resize their input to.
+_INPUT_SIDES = (224, 256, 300, 320, 384, 416, 448, 512, 608, 640, 768, 800, 896, 960, 1024, 1280, 1333, 1536)
+
+
+class Sample(NamedTuple):
+    """Some rows of one side, with their images' width and height, and how they were read."""
+
+    rows: pl.DataFrame
+    reading: Reading
+    options: Options
+
+
+class _Alternative(NamedTuple):
+    """Another way to read the files: the fit that it gives, and the error that would recommend it."""
+
+    fit: float
+    refusal: InputError
 
 
 def _as_written(layout: str) -> list[pl.Expr]:
     """The file's four numbers, from the xywh that `layout` made of them."""
     if layout.startswith("xyxy"):
         return [X, Y, X + W, Y + H]
-    return [X + W / 2, Y + H / 2, W, H] if layout.startswith("cxcywh") else [X, Y, W, H]
+    if layout.startswith("cxcywh"):
+        return [X + W / 2, Y + H / 2, W, H]
+    return [X, Y, W, H]
 
 
-def _reread(rows: pl.DataFrame, layout: str, other: str) -> pl.DataFrame:
-    a, b, c, d = _as_written(layout)
+def _reread(sample: Sample, other: str) -> pl.DataFrame:
+    """The rows as they would be if the file's four numbers were in the `other` layout."""
+    x, y, w, h = _as_written(sample.reading.layout)
     if other == "xyxy":
-        c, d = c - a, d - b
+        w, h = w - x, h - y
     elif other == "cxcywh":
-        a, b = a - c / 2, b - d / 2
-    return rows.with_columns(x=a, y=b, w=c, h=d)
+        x, y = x - w / 2, y - h / 2
+    return sample.rows.with_columns(x=x, y=y, w=w, h=h)
 
 
-def _wrong_layout(reading: Reading, options: Options, other: str, evidence: str) -> InputError:
-    layout, unit = reading.layout.partition("-")[0], "normalized" * reading.normalized
-    flag = options.flag("boxes")
+def _plain_layout(reading: Reading) -> str:
+    """'xywh' for 'xywh-normalized'."""
+    return reading.layout.partition("-")[0]
+
+
+def _wrong_layout(sample: Sample, other: str, evidence: str) -> InputError:
+    reading, flag = sample.reading, sample.options.flag("boxes")
+    layout = _plain_layout(reading)
+    suggested = f"{other}-normalized" if reading.normalized else other
     return InputError(
         f"{reading.source}: the boxes look like {_LAYOUTS[other]} ({other}), but were read as "
-        f"{_LAYOUTS[layout]} ({layout}). {evidence} Pass {flag} {other}{'-' * bool(unit)}{unit}, "
+        f"{_LAYOUTS[layout]} ({layout}). {evidence} Pass {flag} {suggested}, "
         f"or {flag} {reading.layout} if they are right."
     )
 
 
-def looks_normalized(rows: pl.DataFrame, layout: str) -> bool:
-    numbers = pl.concat([rows.select(number=part) for part in _as_written(layout)])["number"]
-    return bool(len(rows) and (numbers.abs() <= 1.05).all() and (numbers != numbers.round()).any())
+def looks_normalized(sample: Sample) -> bool:
+    """All numbers are within about 0..1, and not all are whole."""
+    numbers = pl.concat([sample.rows.select(number=part) for part in _as_written(sample.reading.layout)])["number"]
+    return bool(len(numbers) and (numbers.abs() <= 1.05).all() and (numbers != numbers.round()).any())
 
 
-def check_units(rows: pl.DataFrame, other_side: pl.DataFrame, reading: Reading, options: Options) -> None:
-    """`rows` and `other_side` are samples in the files' own units, with their images' width and height."""
+def check_units(sample: Sample, other_side: Sample) -> None:
+    """Pixels for normalized boxes and the reverse. Both samples are in their files' own units."""
+    rows, reading, options = sample
     if options.boxes or rows.is_empty():
         return
     flag = options.flag("boxes")
     if reading.normalized:
-        if rows.select((pl.max_horizontal(_as_written(reading.layout)) > 2).mean()).item() > 0.5:
+        share_too_large = rows.select((pl.max_horizontal(_as_written(reading.layout)) > 2).mean()).item()
+        if share_too_large > 0.5:
             raise InputError(
                 f"{reading.source}: the boxes are in pixels, but this format is normalized to 0..1. "
                 f"Pass {flag} xywh, xyxy or cxcywh."
             )
-    elif looks_normalized(rows, reading.layout) and (
-        (rows["width"] > 16).any() or other_side.select(((X + W) > 16).any()).item()
-    ):
-        raise InputError(
-            f"{reading.source}: every coordinate is within 0..1, so the boxes look normalized, but pixels "
-            f"are expected. Pass {flag} xywh-normalized, xyxy-normalized or cxcywh-normalized."
-        )
+    elif looks_normalized(sample):
+        images_are_larger = (rows["width"] > 16).any() or other_side.rows.select(((X + W) > 16).any()).item()
+        if images_are_larger:
+            raise InputError(
+                f"{reading.source}: every coordinate is within 0..1, so the boxes look normalized, but pixels "
+                f"are expected. Pass {flag} xywh-normalized, xyxy-normalized or cxcywh-normalized."
+            )
 
 
-def check_layout(rows: pl.DataFrame, reading: Reading, options: Options) -> None:
+def check_layout(sample: Sample) -> None:
     """Corners for sizes and the reverse, as far as one file shows it."""
-    if options.boxes or rows.is_empty():
+    if sample.options.boxes or sample.rows.is_empty():
         return
-    if reading.layout.startswith("xyxy"):
-        inverted = rows.select(((W < 0) | (H < 0)).sum()).item()
-        if inverted >= max(MIN_BOXES, 0.3 * len(rows)):
-            raise _wrong_layout(reading, options, "xywh", f"{inverted / len(rows):.0%} end before they start.")
-    elif reading.layout in ("xywh", "xywh-1based") and rows.select(((W >= X) & (H >= Y)).all()).item():
-        outside = rows.select(((X + W > 1.05 * WIDTH) | (Y + H > 1.05 * HEIGHT)).sum()).item()
-        fit = rows.select(((W <= 1.05 * WIDTH) & (H <= 1.05 * HEIGHT)).all()).item()
-        if fit and outside >= max(3, 0.2 * len(rows)):
-            evidence = f"As sizes, {outside / len(rows):.0%} leave the image; as corners, none does."
-            raise _wrong_layout(reading, options, "xyxy", evidence)
-        # Real widths that come this close to the left edge would sometimes fall below it.
-        if rows.select(pl.struct(X, Y, W, H).filter((W < 1.5 * X) & (H < 1.5 * Y)).n_unique()).item() >= 30:
-            evidence = "No box's third and fourth numbers are below its first and second."
-            raise _wrong_layout(reading, options, "xyxy", evidence)
+    if sample.reading.layout.startswith("xyxy"):
+        _check_corners(sample)
+    elif sample.reading.layout in ("xywh", "xywh-1based"):
+        _check_sizes(sample)
+
+
+def _check_corners(sample: Sample) -> None:
+    rows = sample.rows
+    inverted = rows.select(((W < 0) | (H < 0)).sum()).item()
+    if inverted >= max(MIN_BOXES, 0.3 * len(rows)):
+        raise _wrong_layout(sample, "xywh", f"{inverted / len(rows):.0%} end before they start.")
+
+
+def _check_sizes(sample: Sample) -> None:
+    rows = sample.rows
+    could_be_corners = rows.select(((W >= X) & (H >= Y)).all()).item()
+    if not could_be_corners:
+        return
+    outside = rows.select(((X + W > 1.05 * WIDTH) | (Y + H > 1.05 * HEIGHT)).sum()).item()
+    inside_as_corners = rows.select(((W <= 1.05 * WIDTH) & (H <= 1.05 * HEIGHT)).all()).item()
+    if inside_as_corners and outside >= max(3, 0.2 * len(rows)):
+        evidence = f"As sizes, {outside / len(rows):.0%} leave the image; as corners, none does."
+        raise _wrong_layout(sample, "xyxy", evidence)
+    # Real widths that come this close to the left edge would sometimes fall below it.
+    close_calls = rows.select(pl.struct(X, Y, W, H).filter((W < 1.5 * X) & (H < 1.5 * Y)).n_unique()).item()
+    if close_calls >= 30:
+        raise _wrong_layout(sample, "xyxy", "No box's third and fourth numbers are below its first and second.")
 
 
 def check_split(targets: torch.Tensor, predictions: torch.Tensor, labels: Reading, detections: Reading) -> None:
     """Refuse predictions that are plentiful on some images and absent on most others. Both count per image."""
     counts = predictions[targets > 0]
     empty = int((counts == 0).sum())
-    if max(100, 0.45 * len(counts)) <= empty < len(counts) and counts[counts > 0].median() >= 5:
+    many_are_empty = max(100, 0.45 * len(counts)) <= empty < len(counts)
+    if many_are_empty and counts[counts > 0].median() >= 5:
         raise InputError(
             f"{detections.source} has nothing for {empty:,} of the {len(counts):,} images that have targets in "
             f"{labels.source}, and many boxes for each of the rest. Is it for one split? Name that split's images "
@@ -108,10 +153,10 @@ def nearest(predictions: pl.DataFrame, targets: pl.DataFrame) -> tuple[torch.Ten
     """Each prediction's best IoU with a target of any class, and that target (-1 for none)."""
     best = torch.zeros(len(predictions), dtype=torch.float64)
     target = torch.full((len(predictions),), -1)
-    for a, b, iou in overlapping(_boxes(predictions), _boxes(targets), 0.1):
-        best = torch.maximum(best, extreme(a, len(best), iou, "amax", 0))
-        top = iou == best[a]
-        target.scatter_reduce_(0, a[top], b[top], "amax")
+    for of_prediction, of_target, iou in overlapping(_boxes(predictions), _boxes(targets), 0.1):
+        best = torch.maximum(best, extreme(of_prediction, len(best), iou, "amax", 0))
+        is_best = iou == best[of_prediction]
+        target.scatter_reduce_(0, of_prediction[is_best], of_target[is_best], "amax")
     return best, target
 
 
@@ -119,91 +164,107 @@ def _boxes(rows: pl.DataFrame) -> Boxes:
     return tensors.boxes(rows.with_columns(pl.col("w", "h").clip(lower_bound=0), label="image"))
 
 
-def check_fit(
-    confident: pl.DataFrame,
-    targets: pl.DataFrame,
-    fit: float,
-    readings: tuple[Reading, Reading],
-    options: tuple[Options, Options],
-) -> None:
+def check_fit(confident: Sample, targets: Sample, fit: float) -> None:
     """Refuse if another reading puts the confident predictions on the targets, and this one does not.
 
-    `fit` is their mean best IoU as read. Both frames are in the same units.
+    `fit` is their mean best IoU as read. Both samples are in the same units.
     """
-    if fit >= 0.6 or confident.select(pl.struct(X, Y, W, H).n_unique()).item() < MIN_BOXES:
+    if fit >= 0.6 or confident.rows.select(pl.struct(X, Y, W, H).n_unique()).item() < MIN_BOXES:
         return
-    best, refusal = max(0.5, 1.5 * fit), None
-    for side in (0, 1):
-        layout = readings[side].layout
-        for other in () if options[side].boxes else _LAYOUTS.keys() - {layout.partition("-")[0]}:
-            both = [targets, confident]
-            both[side] = _reread(both[side], layout, other)
-            if (better := float(nearest(both[1], both[0])[0].mean())) > best:
-                evidence = f"Confident predictions' mean IoU would be {better:.2f}, not {fit:.2f}."
-                best, refusal = better, _wrong_layout(readings[side], options[side], other, evidence)
-    for name, rescaled in () if options[1].boxes else _rescalings(confident, targets):
-        if (better := float(nearest(rescaled.drop_nulls(["x", "y"]), targets)[0].mean())) > best:
-            best = better
-            refusal = InputError(
-                f"{readings[1].source}: the predictions look as if they are for resized images ({name}). Scaled "
-                f"back, the confident ones' mean IoU would be {better:.2f}, not {fit:.2f}. Write them in the "
-                f"original images' pixels, or pass {options[1].flag('boxes')} {readings[1].layout} if they are."
-            )
-    for step in () if options[1].offset else (-1, 1):
-        if (
-            better := float(
-                nearest(confident.with_columns(pl.col("image") + step).filter(pl.col("image") >= 0), targets)[0].mean()
-            )
-        ) > best:
-            best = better
-            refusal = InputError(
-                f"{readings[1].source}: the images seem to be numbered from another start than the labels'. One image "
-                f"over, the confident predictions' mean IoU would be {better:.2f}, not {fit:.2f}. "
-                f"Pass --set prediction_offset={step}."
-            )
-    if refusal:
-        raise refusal
+    alternatives = [
+        *_other_layouts(confident, targets, fit),
+        *_other_scales(confident, targets, fit),
+        *_other_offsets(confident, targets, fit),
+    ]
+    convincing = [alternative for alternative in alternatives if alternative.fit > max(0.5, 1.5 * fit)]
+    if convincing:
+        raise max(convincing, key=lambda alternative: alternative.fit).refusal
 
 
-def _rescalings(confident: pl.DataFrame, targets: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
-    def scaled(sx: pl.Expr | float, sy: pl.Expr | float, dx: pl.Expr, dy: pl.Expr) -> pl.DataFrame:
-        return confident.with_columns(x=X * sx - dx, y=Y * sy - dy, w=W * sx, h=H * sy)
+def _fit(predictions: pl.DataFrame, targets: pl.DataFrame) -> float:
+    iou, _ = nearest(predictions, targets)
+    return float(iou.mean())
 
-    none = pl.lit(0)
-    centre = ((X + W / 2).median(), (Y + H / 2).median())
-    ours, theirs = confident.select(x=centre[0], y=centre[1]), targets.select(x=centre[0], y=centre[1])
-    if len(targets) and min(ours.row(0)) > 0 and min(theirs.row(0)) > 0:
-        sx, sy = (theirs[axis].item() / ours[axis].item() for axis in "xy")
-        for step in range(-6, 7):  # the medians are only near the true factors
-            fx, fy = sx * 1.03**step, sy * 1.03**step
-            yield f"by about {1 / fx:.2f}", scaled(fx, fx, none, none)
-            yield f"by about {1 / fx:.2f} x {1 / fy:.2f}", scaled(fx, fy, none, none)
+
+def _other_layouts(confident: Sample, targets: Sample, fit: float) -> Iterator[_Alternative]:
+    def alternative(sample: Sample, other: str, better: float) -> _Alternative:
+        evidence = f"Confident predictions' mean IoU would be {better:.2f}, not {fit:.2f}."
+        return _Alternative(better, _wrong_layout(sample, other, evidence))
+
+    for other in _layouts_to_try(targets):
+        yield alternative(targets, other, _fit(confident.rows, _reread(targets, other)))
+    for other in _layouts_to_try(confident):
+        yield alternative(confident, other, _fit(_reread(confident, other), targets.rows))
+
+
+def _layouts_to_try(sample: Sample) -> list[str]:
+    if sample.options.boxes:
+        return []
+    return [layout for layout in _LAYOUTS if layout != _plain_layout(sample.reading)]
+
+
+def _other_scales(confident: Sample, targets: Sample, fit: float) -> Iterator[_Alternative]:
+    rows, reading, options = confident
+    if options.boxes:
+        return
+    for name, rescaled in chain(_scaled_by_medians(rows, targets.rows), _scaled_from_input_sides(rows)):
+        better = _fit(rescaled.drop_nulls(["x", "y"]), targets.rows)
+        refusal = InputError(
+            f"{reading.source}: the predictions look as if they are for resized images ({name}). Scaled "
+            f"back, the confident ones' mean IoU would be {better:.2f}, not {fit:.2f}. Write them in the "
+            f"original images' pixels, or pass {options.flag('boxes')} {reading.layout} if they are."
+        )
+        yield _Alternative(better, refusal)
+
+
+def _other_offsets(confident: Sample, targets: Sample, fit: float) -> Iterator[_Alternative]:
+    if confident.options.offset:
+        return
+    for step in (-1, 1):
+        moved = confident.rows.with_columns(pl.col("image") + step).filter(pl.col("image") >= 0)
+        better = _fit(moved, targets.rows)
+        refusal = InputError(
+            f"{confident.reading.source}: the images seem to be numbered from another start than the labels'. One "
+            f"image over, the confident predictions' mean IoU would be {better:.2f}, not {fit:.2f}. "
+            f"Pass --set prediction_offset={step}."
+        )
+        yield _Alternative(better, refusal)
+
+
+def _scaled(rows: pl.DataFrame, across: pl.Expr | float, down: pl.Expr | float) -> pl.DataFrame:
+    return rows.with_columns(x=X * across, y=Y * down, w=W * across, h=H * down)
+
+
+def _median_centre(rows: pl.DataFrame) -> tuple[float, float]:
+    x, y = rows.select(x=(X + W / 2).median(), y=(Y + H / 2).median()).row(0)
+    return x, y
+
+
+def _scaled_by_medians(confident: pl.DataFrame, targets: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
+    """The predictions, scaled so that their median centre comes near the targets'. Each comes with a description."""
+    if targets.is_empty():
+        return
+    predicted_x, predicted_y = _median_centre(confident)
+    target_x, target_y = _median_centre(targets)
+    if min(predicted_x, predicted_y, target_x, target_y) <= 0:
+        return
+    for step in range(-6, 7):  # the medians are only near the true factors
+        across = target_x / predicted_x * 1.03**step
+        down = target_y / predicted_y * 1.03**step
+        yield f"by about {1 / across:.2f}", _scaled(confident, across, across)
+        yield f"by about {1 / across:.2f} x {1 / down:.2f}", _scaled(confident, across, down)
+
+
+def _scaled_from_input_sides(confident: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
+    """The predictions, scaled back from each input size that they could be for. Each comes with a description."""
     if confident["width"].has_nulls():
         return
     reach = confident.select(pl.max_horizontal(X + W, Y + H).max()).item()
-    for side in (
-        224,
-        256,
-        300,
-        320,
-        384,
-        416,
-        448,
-        512,
-        608,
-        640,
-        768,
-        800,
-        896,
-        960,
-        1024,
-        1280,
-        1333,
-        1536,
-    ):
+    longest = pl.max_horizontal(WIDTH, HEIGHT)
+    for side in _INPUT_SIDES:
         if 0.9 * reach <= side <= 2 * reach:
-            longest = pl.max_horizontal(WIDTH, HEIGHT)
-            yield f"stretched to {side} x {side}", scaled(WIDTH / side, HEIGHT / side, none, none)
-            yield f"longest side {side}", scaled(longest / side, longest / side, none, none)
-            padding = ((longest - WIDTH) / 2, (longest - HEIGHT) / 2)
-            yield f"letterboxed to {side} x {side}", scaled(longest / side, longest / side, *padding)
+            yield f"stretched to {side} x {side}", _scaled(confident, WIDTH / side, HEIGHT / side)
+            in_proportion = _scaled(confident, longest / side, longest / side)
+            yield f"longest side {side}", in_proportion
+            unpadded = in_proportion.with_columns(x=X - (longest - WIDTH) / 2, y=Y - (longest - HEIGHT) / 2)
+            yield f"letterboxed to {side} x {side}", unpadded

@@ -18,9 +18,9 @@ Spelling = Callable[[pl.Series], pl.Series]
 
 
 def _last_parts(paths: pl.Series, count: int) -> pl.Series:
-    return (
-        paths.str.split("/").list.tail(count).list.join("/") if paths.str.contains("/", literal=True).any() else paths
-    )
+    if not paths.str.contains("/", literal=True).any():
+        return paths  # the very same object, by which `_look_up` knows to skip this step
+    return paths.str.split("/").list.tail(count).list.join("/")
 
 
 # Each step loosens the spelling that the one before it left.
@@ -47,20 +47,21 @@ class ImageJoin:
 def join_images(
     labels: Reading,
     predictions: Reading,
-    used: tuple[pl.Series, pl.Series],
+    target_keys: pl.Series,
+    prediction_keys: pl.Series,
     chosen: pa.Table | None,
     more: pa.Table | None,
     how: str | None,
 ) -> ImageJoin:
-    """`used` holds the keys in the targets' and the predictions' rows.
+    """The keys are those in use in each side's rows.
 
     `chosen` is the user's image set. `more` only adds to what is known of the images.
     """
-    images = _described(used[0], labels.images, complete=labels.lists_every_image)
+    images = _described(target_keys, labels.images, complete=labels.lists_every_image)
     images = images.with_columns(key="id", chosen=chosen is None)
     if chosen is not None:
         images = _choose(images, pl.DataFrame(chosen), labels, how)
-    wanted = _described(used[1], predictions.images, complete=predictions.positional)
+    wanted = _described(prediction_keys, predictions.images, complete=predictions.positional)
     if predictions.positional and labels.lists_every_image:
         position, by_name = _by_position(labels, len(wanted)), False
     else:
@@ -91,10 +92,9 @@ def join_images(
         found = keys.join(kept.select("code", image="id"), on="image", how="left").select("key", "code")
         return found.drop_nulls() if chosen is None else found.fill_null(LEFT_OUT)
 
-    target_keys = pl.DataFrame({"key": used[0], "image": used[0]})
     return ImageJoin(
         kept.drop("code", "key", "chosen"),
-        codes(target_keys),
+        codes(pl.DataFrame({"key": target_keys, "image": target_keys})),
         codes(wanted.select("image", key="id")),
         by_name,
     )
@@ -147,20 +147,22 @@ def _by_position(labels: Reading, size: int) -> pl.Series:
 def _find(images: pl.DataFrame, wanted: pl.DataFrame, how: str | None, source: str) -> tuple[pl.Series, bool]:
     """Each wanted image's row in `images` or null, and whether it was found by name."""
     by_id = _look_up(images["id"], wanted["id"], _SPELLINGS["id"])
-    named = [bool(side["file_name"].count()) for side in (images, wanted)]
-    if how == "id" or (how is None and not named[0] and not by_id.has_nulls()):
+    ours_named = bool(images["file_name"].count())
+    theirs_named = bool(wanted["file_name"].count())
+    if how == "id" or (how is None and not ours_named and not by_id.has_nulls()):
         return by_id, False
-    if not any(named) and _are_whole_numbers(images["id"]) and _are_whole_numbers(wanted["id"]):
+    if not (ours_named or theirs_named) and _are_whole_numbers(images["id"]) and _are_whole_numbers(wanted["id"]):
         return by_id, False  # as names they would pair in just the same way
     ours, theirs = (side["file_name"].fill_null(side["id"]) for side in (images, wanted))
     by_name = _look_up(ours, theirs, _SPELLINGS["name"])
-    if how == "name" or by_name.count() > by_id.count() or (all(named) and by_name.count()):
+    if how == "name" or by_name.count() > by_id.count() or (ours_named and theirs_named and by_name.count()):
         return by_name, not by_name.equals(by_id)
-    if by_name.count() == by_id.count() and (row := (by_name != by_id).fill_null(False).arg_true()).len():
-        first, second = (ours[found[row[0]]] for found in (by_id, by_name))
+    disputed = (by_name != by_id).fill_null(False).arg_true()
+    if by_name.count() == by_id.count() and len(disputed):
+        row = disputed[0]
         raise InputError(
-            f"{source}: image '{wanted['id'][row[0]]}' is '{first}' if that is an id, and '{second}' if it is "
-            "a file's stem. Both readings fit. Pass --join id or --join name."
+            f"{source}: image '{wanted['id'][row]}' is '{ours[by_id[row]]}' if that is an id, and "
+            f"'{ours[by_name[row]]}' if it is a file's stem. Both readings fit. Pass --join id or --join name."
         )
     return by_id, False
 
@@ -173,17 +175,23 @@ def _look_up(ours: pl.Series, theirs: pl.Series, spellings: list[Spelling]) -> p
     """A looser spelling only pairs keys that are still free, and that it leaves distinct on both sides."""
     position = pl.repeat(None, len(theirs), dtype=pl.Int32, eager=True)
     for spell in spellings:
-        before, (ours, theirs) = (ours, theirs), (spell(ours), spell(theirs))
-        if spell is not spellings[0] and ours is before[0] and theirs is before[1]:
+        ours_before, theirs_before = ours, theirs
+        ours, theirs = spell(ours), spell(theirs)
+        unchanged = ours is ours_before and theirs is theirs_before
+        if unchanged and spell is not spellings[0]:
             continue
         found = index_in(theirs, ours)
-        if found.count():
-            if found.drop_nulls().n_unique() < found.count() or ours.n_unique() < len(ours):
-                found = found.set(theirs.is_duplicated() | ours.is_duplicated().gather(found).fill_null(False), None)
-            position = position.fill_null(found)
-            if not position.has_nulls():
-                break
-            ours, theirs = ours.clone().scatter(found.drop_nulls().sort(), None), theirs.set(found.is_not_null(), None)
+        if not found.count():
+            continue
+        if found.drop_nulls().n_unique() < found.count() or ours.n_unique() < len(ours):
+            ambiguous = theirs.is_duplicated() | ours.is_duplicated().gather(found).fill_null(False)
+            found = found.set(ambiguous, None)
+        position = position.fill_null(found)
+        if not position.has_nulls():
+            break
+        # The keys that are paired now are no longer free.
+        ours = ours.clone().scatter(found.drop_nulls().sort(), None)
+        theirs = theirs.set(found.is_not_null(), None)
     return position
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from detslice.model.errors import InputError
 from detslice.model.reading import Reading
@@ -21,6 +22,13 @@ MIN_VOTES = 20
 Votes = Sequence[tuple[str, str]]  # the labels of a confident prediction and of the target that it lies on
 
 
+class UsedKeys(NamedTuple):
+    """The classes in each side's rows, as the files spell them."""
+
+    targets: list[str]
+    predictions: list[str]
+
+
 def renumbered(key: str, numbering: str) -> str | None:
     whole = key.removesuffix(".0")
     if not whole.removeprefix("-").isdecimal() or len(whole) > 20:
@@ -33,14 +41,14 @@ def find_numbering(
     labels: Reading,
     predictions: Reading,
     ids: set[str],
-    in_rows: tuple[list[str], list[str]],
+    in_rows: UsedKeys,
     votes: Votes,
     notes: list[str],
     *,
     by_stem: bool,
 ) -> str:
     """How the predictions number their classes. Only Ultralytics' JSON may differ without being wrong."""
-    labelled, used = in_rows
+    used = in_rows.predictions
     if not used or not all(key.isdecimal() for key in (*used, *ids)):
         return "same"
     ways = [way for way in NUMBERINGS if way in ("same", "+1", "-1") or len(ids) == len(COCO_IDS)]
@@ -50,10 +58,9 @@ def find_numbering(
     best = max(ways, key=agree.__getitem__)
     chosen = "same"
     from_ultralytics = predictions.format == "coco" and (by_stem or labels.format == "yolo")
-    if (from_ultralytics or (predictions.format == "yolo" != labels.format)) and (
-        labels.lists_every_class or labels.format == "yolo"
-    ):
-        from_zero = "0" in (ids if labels.format == "yolo" else labelled)  # Roboflow declares an unused class 0
+    from_yolo_tool = from_ultralytics or (predictions.format == "yolo" and labels.format != "yolo")
+    if from_yolo_tool and (labels.lists_every_class or labels.format == "yolo"):
+        from_zero = "0" in (ids if labels.format == "yolo" else in_rows.targets)  # Roboflow declares an unused class 0
         written = ("same", "-1", "91-to-80") if from_zero else ("same", "+1", "80-to-91")
         options = [way for way in written if way in fitting]
         if len({tuple(renumbered(key, way) for key in used) for way in options}) > 1:
@@ -62,7 +69,8 @@ def find_numbering(
                 f"{predictions.source}: YOLO tools write the class index, or index + 1, and both "
                 f"fit these ids. Pass {' or '.join(f'--class-ids={way}' for way in options)}.{hint}"
             )
-        if options and (chosen := options[0]) != "same":
+        if options and options[0] != "same":
+            chosen = options[0]
             notes.append(f"Read the predictions' class ids as --class-ids={chosen}, the one reading that fits.")
 
     telling = len(votes) >= MIN_VOTES or (best in fitting and chosen not in fitting and len(set(votes)) > 1)
@@ -86,12 +94,8 @@ def check_order(votes: Sequence[tuple[str | None, str]], predictions: Reading) -
     agreeing = sum(number for (ours, theirs), number in pairs.items() if ours == theirs)
     steady = sum(number for _, number in usual.values())
     several = len({theirs for theirs, _ in usual.values()}) > 1
-    if (
-        several
-        and len(votes) >= max(MIN_VOTES, 2 * len(usual))
-        and agreeing <= 0.1 * len(votes)
-        and steady >= 0.8 * len(votes)
-    ):
+    enough = len(votes) >= max(MIN_VOTES, 2 * len(usual))
+    if several and enough and agreeing <= 0.1 * len(votes) and steady >= 0.8 * len(votes):
         (ours, theirs), _ = pairs.most_common(1)[0]
         raise InputError(
             f"{predictions.source}: the classes seem to be numbered in another order than the labels'. Confident "

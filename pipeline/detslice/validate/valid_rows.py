@@ -21,6 +21,7 @@ from detslice.validate.classes import ClassJoin, join_classes
 from detslice.validate.coding import Coder, code_targets, oddities
 from detslice.validate.images import join_images
 from detslice.validate.keys import coded, used_keys
+from detslice.validate.numbering import UsedKeys
 
 
 class _Census:
@@ -70,15 +71,15 @@ def validate(
     label_rows = pa.concat_tables(labels.batches()).unify_dictionaries()
     labelled_images, labelled_classes = used_keys([label_rows])
     predicted_images, predicted_classes = used_keys(predictions.batches())
-    joined = join_images(labels, predictions, (labelled_images, predicted_images), chosen, more, settings.join)
+    joined = join_images(labels, predictions, labelled_images, predicted_images, chosen, more, settings.join)
     if joined.images.is_empty():
         raise InputError(f"{labels.source} holds no images and no boxes.")
 
     target_coder = Coder("targets", labels, joined.images, joined.targets)
     prediction_coder = Coder("predictions", predictions, joined.images, joined.predictions)
     first_batch = next(iter(predictions.batches()))
-    sampled = sample.inspect((target_coder, prediction_coder), (label_rows, first_batch), settings)
-    used_classes = (labelled_classes.to_list(), predicted_classes.to_list())
+    sampled = sample.inspect(target_coder, label_rows, prediction_coder, first_batch, settings)
+    used_classes = UsedKeys(labelled_classes.to_list(), predicted_classes.to_list())
     classes = join_classes(labels, predictions, used_classes, sampled.votes, settings, by_stem=joined.by_name)
     images = _declared_first(_with_class_lists(joined.images, classes), IMAGES)
 
@@ -123,7 +124,9 @@ def validate(
 
 def _code_predictions(coder: Coder, classes: ClassJoin, spool: Spool) -> tuple[_Census, pl.DataFrame]:
     """Send the valid predictions to the spool. Returns their census, and the rejected ones."""
-    census, rejected, read = _Census(len(classes.names), len(coder.images)), [], 0
+    census = _Census(len(classes.names), len(coder.images))
+    rejected = []
+    read = 0
     for batch in coder.reading.batches():
         rows = coder.place(batch.drop_columns("row")).with_columns(
             label=coded(batch["label"], classes.predictions), prediction=pl.int_range(pl.len()) + read
@@ -152,12 +155,13 @@ def _with_class_lists(images: pl.DataFrame, classes: ClassJoin) -> pl.DataFrame:
 
 
 def _notes(census: _Census, of_targets: tuple[int, int], rejected: int) -> list[str]:
+    flat_targets, outside_targets = of_targets
     notes = []
     if rejected:
         notes.append(f"Set aside {count(rejected, 'invalid row')}; see the table `rejected`.")
     for what, targets, predictions in (
-        ("with no area, which can never match", of_targets[0], census.flat),
-        ("partly outside the image, kept as they are", of_targets[1], census.outside),
+        ("with no area, which can never match", flat_targets, census.flat),
+        ("partly outside the image, kept as they are", outside_targets, census.outside),
     ):
         counts = [count(n, noun) for n, noun in ((targets, "target"), (predictions, "prediction")) if n]
         if counts:
