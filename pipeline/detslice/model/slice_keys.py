@@ -20,44 +20,65 @@ _OCCLUSION_WORDS = {
 
 
 def slice_name(key: Mapping[str, Any]) -> str:
-    parts = [
-        key["class_name"] if key["class_name"] != ALL else None,
-        {ALL: None, "unknown": "size=unknown"}.get(key["size"], key["size"]),
-        _OCCLUSION_WORDS.get(key["occlusion"]),
-        f"{key['attribute']}={key['value']}" if key["attribute"] != ALL else None,
-    ]
-    return ", ".join(part for part in parts if part is not None) or "all objects"
+    parts = []
+    if key["class_name"] != ALL:
+        parts.append(key["class_name"])
+    if key["size"] != ALL:
+        parts.append("size=unknown" if key["size"] == "unknown" else key["size"])
+    if key["occlusion"] in _OCCLUSION_WORDS:
+        parts.append(_OCCLUSION_WORDS[key["occlusion"]])
+    if key["attribute"] != ALL:
+        parts.append(f"{key['attribute']}={key['value']}")
+    return ", ".join(parts) or "all objects"
 
 
 def select_slice(text: str, classes: list[str], sizes: list[str], slice_ap: pl.DataFrame) -> dict[str, str]:
     """The key that `text` names. A part may also be spelled out: `class=small`, `size=small`, `occlusion=heavy`."""
-    meanings: dict[str, dict[str, str]] = {"all": {}, "all objects": {}, "": {}}
-    for attribute, value in slice_ap.select("attribute", "value").unique().filter(pl.col("attribute") != ALL).rows():
-        meanings[f"{attribute}={value}"] = {"attribute": attribute, "value": value}
-    for level, words in _OCCLUSION_WORDS.items():
-        meanings |= {word: {"occlusion": level} for word in (words, f"occlusion={level}", level)}
-    for column, prefix, names in (("size", "size", sizes), ("class_name", "class", classes)):
-        meanings |= {word: {column: name} for name in names for word in (name, f"{prefix}={name}")}
-    loose = {word.casefold(): meaning for word, meaning in meanings.items()}
-
+    meanings = _meanings(classes, sizes, slice_ap)
     key: dict[str, str] = {}
     parts = text.split(",")
-    while parts:  # the longest run of parts that means something, since a class name may hold a comma
-        for length in range(len(parts), 0, -1):
-            word = ",".join(parts[:length]).strip()
-            if (meaning := meanings.get(word, loose.get(word.casefold().replace(" = ", "=")))) is not None:
-                break
-        else:
+    while parts:
+        meaning, length = _leading_phrase(parts, meanings)
+        if meaning is None:
             raise InputError(
                 f"'{parts[0].strip()}' names no slice. The classes are {some(classes, 10)}; the sizes "
                 f"{some(sizes[:-1])}; or write 'heavy occlusion', or ATTRIBUTE=VALUE."
             )
         if key.keys() & meaning.keys():
             raise InputError(f"'{text}' gives one dimension twice. A slice has one value of each.")
-        key, parts = key | meaning, parts[length:]
+        key |= meaning
+        parts = parts[length:]
     key = dict.fromkeys(SLICE_KEY, ALL) | key
-    crossed = slice_ap.filter(attribute=key["attribute"])
-    for dimension in ("size", "occlusion"):
-        if key["attribute"] != ALL and key[dimension] != ALL and (crossed[dimension] == ALL).all():
-            raise InputError(f"'{key['attribute']}' is not crossed with {dimension}. Ask for it with `cross`.")
+    if key["attribute"] != ALL:
+        _require_crossed(key, slice_ap)
     return key
+
+
+def _meanings(classes: list[str], sizes: list[str], slice_ap: pl.DataFrame) -> dict[str, dict[str, str]]:
+    """Each phrase with the columns of the key that it sets. Where a phrase could mean two things, the later wins."""
+    meanings: dict[str, dict[str, str]] = {"all": {}, "all objects": {}, "": {}}
+    for attribute, value in slice_ap.select("attribute", "value").unique().filter(pl.col("attribute") != ALL).rows():
+        meanings[f"{attribute}={value}"] = {"attribute": attribute, "value": value}
+    for level, words in _OCCLUSION_WORDS.items():
+        meanings |= {phrase: {"occlusion": level} for phrase in (words, f"occlusion={level}", level)}
+    for column, prefix, names in (("size", "size", sizes), ("class_name", "class", classes)):
+        meanings |= {phrase: {column: name} for name in names for phrase in (name, f"{prefix}={name}")}
+    return meanings
+
+
+def _leading_phrase(parts: list[str], meanings: dict[str, dict[str, str]]) -> tuple[dict[str, str] | None, int]:
+    """The meaning and length of the longest first run of parts that has one, since a class name may hold a comma."""
+    loose = {phrase.casefold(): meaning for phrase, meaning in meanings.items()}
+    for length in range(len(parts), 0, -1):
+        phrase = ",".join(parts[:length]).strip()
+        meaning = meanings.get(phrase, loose.get(phrase.casefold().replace(" = ", "=")))
+        if meaning is not None:
+            return meaning, length
+    return None, 0
+
+
+def _require_crossed(key: dict[str, str], slice_ap: pl.DataFrame) -> None:
+    of_attribute = slice_ap.filter(attribute=key["attribute"])
+    for dimension in ("size", "occlusion"):
+        if key[dimension] != ALL and (of_attribute[dimension] == ALL).all():
+            raise InputError(f"'{key['attribute']}' is not crossed with {dimension}. Ask for it with `cross`.")

@@ -37,18 +37,21 @@ def operating_score(evaluation: Evaluation) -> pl.Expr:
 
 
 def in_slice(evaluation: Evaluation, table: str, key: Key) -> pl.LazyFrame:
-    rows, images = evaluation.scan(table), evaluation.catalog.images
+    """The rows of `targets` or `predictions` that the slice holds."""
+    images = evaluation.catalog.images
+    rows = evaluation.scan(table)
     of_image = PROPERTY + key["attribute"] in images
     if table == "predictions" and (key["occlusion"] != ALL or (key["attribute"] != ALL and not of_image)):
         raise InputError("A false positive has no occlusion, nor any other property of a target. Leave that out.")
     rows = rows.filter(True, **{name: key[name] for name in ("class_name", "size", "occlusion") if key[name] != ALL})
     if of_image:
-        return rows.filter(
-            pl.col("image_id").is_in(images.filter(pl.col(PROPERTY + key["attribute"]) == key["value"])["id"].implode())
-        )
+        image_ids = images.filter(pl.col(PROPERTY + key["attribute"]) == key["value"])["id"]
+        return rows.filter(pl.col("image_id").is_in(image_ids.implode()))
+    if key["attribute"] == ALL:
+        return rows
     entry = pl.element().struct
-    own = (entry.field("attribute") == key["attribute"]) & (entry.field("value") == key["value"])
-    return rows if key["attribute"] == ALL else rows.filter(pl.col("attributes").list.eval(own).list.any())
+    is_wanted = (entry.field("attribute") == key["attribute"]) & (entry.field("value") == key["value"])
+    return rows.filter(pl.col("attributes").list.eval(is_wanted).list.any())
 
 
 def _best(rows: pl.LazyFrame, by: list[pl.Expr], tie: str, most: int) -> list[dict[str, Any]]:
@@ -61,6 +64,15 @@ def _box(row: Key) -> tuple[float, float, float, float]:
     return row["x"], row["y"], row["w"], row["h"]
 
 
+def _target_case(row: Key, remark: str) -> Case:
+    return Case(row["image_id"], _box(row), f"{row['class_name']}: {remark}", target=row["target"])
+
+
+def _prediction_case(row: Key) -> Case:
+    caption = f"{row['class_name']} at {row['score']:.2f}: {row['outcome']}"
+    return Case(row["image_id"], _box(row), caption, prediction=row["prediction"])
+
+
 def missed(evaluation: Evaluation, key: Key, most: int) -> list[Case]:
     """Not found at the operating score: outright misses first, the largest first."""
     rows = in_slice(evaluation, "targets", key).filter(
@@ -71,17 +83,15 @@ def missed(evaluation: Evaluation, key: Key, most: int) -> list[Case]:
         reason = MISS_WORDS[row["error"] or "low_score"]
         if row["under_neighbour"]:
             reason += ", under a found neighbour"
-        cases.append(Case(row["image_id"], _box(row), f"{row['class_name']}: {reason}", row["target"]))
+        cases.append(_target_case(row, reason))
     return cases
 
 
 def found(evaluation: Evaluation, key: Key, most: int) -> list[Case]:
     """The loosest first."""
     rows = in_slice(evaluation, "targets", key).filter(pl.col("score") >= operating_score(evaluation))
-    return [
-        Case(row["image_id"], _box(row), f"{row['class_name']}: found at IoU {row['iou']:.2f}", row["target"])
-        for row in _best(rows, [-pl.col("iou")], "target", most)
-    ]
+    loosest = _best(rows, [-pl.col("iou")], "target", most)
+    return [_target_case(row, f"found at IoU {row['iou']:.2f}") for row in loosest]
 
 
 def false_positives(
@@ -89,16 +99,7 @@ def false_positives(
 ) -> list[Case]:
     """The most confident first."""
     rows = in_slice(evaluation, "predictions", key).filter(pl.col("outcome").is_in(kinds), *where)
-    return [
-        Case(
-            row["image_id"],
-            _box(row),
-            f"{row['class_name']} at {row['score']:.2f}: {row['outcome']}",
-            None,
-            row["prediction"],
-        )
-        for row in _best(rows, [pl.col("score")], "prediction", most)
-    ]
+    return [_prediction_case(row) for row in _best(rows, [pl.col("score")], "prediction", most)]
 
 
 def label_mistakes(evaluation: Evaluation, key: Key, most: int) -> list[Case]:
@@ -109,8 +110,10 @@ def label_mistakes(evaluation: Evaluation, key: Key, most: int) -> list[Case]:
 def by_outcome(evaluation: Evaluation, key: Key, outcome: str, most: int) -> list[Case]:
     if outcome not in CHOICES:
         raise InputError(f"Unknown outcome '{outcome}'. The outcomes are {', '.join(CHOICES)}.")
-    if outcome in ("missed", "found"):
-        return (missed if outcome == "missed" else found)(evaluation, key, most)
+    if outcome == "missed":
+        return missed(evaluation, key, most)
+    if outcome == "found":
+        return found(evaluation, key, most)
     return false_positives(evaluation, key, most, FALSE if outcome == "false" else (outcome,))
 
 
@@ -122,21 +125,20 @@ def of_regression(
         return false_positives(evaluation, lead, most)
     rows = in_slice(evaluation, "targets", lead)
     if lead["metric"] in ("iou", "score") and baseline is not None:
-        name, what = lead["metric"], "IoU" if lead["metric"] == "iou" else "score"
-        before = baseline.scan("targets").filter(outcome="found").select("target", before=name)
-        rows = rows.filter(outcome="found").join(before, on="target")
-        return [
-            Case(
-                row["image_id"],
-                _box(row),
-                f"{row['class_name']}: {what} {row['before']:.2f}, now {row[name]:.2f}",
-                row["target"],
-            )
-            for row in _best(rows, [pl.col("before") - pl.col(name)], "target", most)
-        ]
+        return _largest_falls(rows, baseline, lead["metric"], most)
     gone = lost.lazy().join(rows, on="target", how="semi")
-    cases = [
-        Case(row["image_id"], _box(row), f"{row['class_name']}: {MISS_WORDS[row['error']]}", row["target"])
-        for row in _best(gone, [pl.col("error") != "low_score", pl.col("baseline_score")], "target", most)
+    worst = _best(gone, [pl.col("error") != "low_score", pl.col("baseline_score")], "target", most)
+    if not worst:
+        return missed(evaluation, lead, most)
+    return [_target_case(row, MISS_WORDS[row["error"]]) for row in worst]
+
+
+def _largest_falls(targets: pl.LazyFrame, baseline: Evaluation, column: str, most: int) -> list[Case]:
+    """Of the targets that both models found, those whose `iou` or `score` fell most."""
+    before = baseline.scan("targets").filter(outcome="found").select("target", before=column)
+    both = targets.filter(outcome="found").join(before, on="target")
+    what = "IoU" if column == "iou" else "score"
+    return [
+        _target_case(row, f"{what} {row['before']:.2f}, now {row[column]:.2f}")
+        for row in _best(both, [pl.col("before") - pl.col(column)], "target", most)
     ]
-    return cases or missed(evaluation, lead, most)

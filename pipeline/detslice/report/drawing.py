@@ -4,7 +4,8 @@ import io
 import math
 from collections.abc import Iterable, Mapping
 from functools import lru_cache, partial
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import polars as pl
 from PIL import Image, ImageDraw, ImageFont
@@ -21,7 +22,30 @@ CONTEXT = 2.4  # a crop's side over its box's
 MOST_BOXES = 150
 
 Row = Mapping[str, Any]
-Corners = tuple[float, float, float, float]
+Box = tuple[float, float, float, float]  # x, y, w, h
+Point = tuple[float, float]
+
+
+class Corners(NamedTuple):
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
+    def height(self) -> float:
+        return self.bottom - self.top
+
+
+class _Label(NamedTuple):
+    text: str
+    x: float
+    y: float
+    colour: str
 
 
 class Painter:
@@ -29,15 +53,16 @@ class Painter:
 
     def __init__(self, evaluation: Evaluation, cases: Iterable[Case], folder: Location | None) -> None:
         wanted = pl.Series([case.image_id for case in cases], dtype=pl.String).implode()
-        self._images = {
-            row["id"]: row for row in evaluation.catalog.images.filter(pl.col("id").is_in(wanted)).to_dicts()
-        }
+        images = evaluation.catalog.images.filter(pl.col("id").is_in(wanted))
+        self._images = {row["id"]: row for row in images.to_dicts()}
         self._pixels = evaluation.catalog.facts.pixels
         kept = (pl.col("score") >= operating_score(evaluation)).fill_null(False)
-        self._targets, self._predictions = (
-            evaluation.scan(table).filter(pl.col("image_id").is_in(wanted)).with_columns(kept=kept).collect()
-            for table in ("targets", "predictions")
-        )
+
+        def on_those_images(table: str) -> pl.DataFrame:
+            return evaluation.scan(table).filter(pl.col("image_id").is_in(wanted)).with_columns(kept=kept).collect()
+
+        self._targets = on_those_images("targets")
+        self._predictions = on_those_images("predictions")
         self._load = lru_cache(maxsize=2)(partial(self._picture, folder))
         self.blanks = 0  # pictures drawn without an image file
 
@@ -45,38 +70,21 @@ class Painter:
         return image_files.load(folder, self._images[image_id]) if image_id in self._images else None
 
     def jpeg(self, case: Case, *, whole: bool = False) -> bytes:
-        targets, predictions = (rows.filter(image_id=case.image_id) for rows in (self._targets, self._predictions))
+        """A crop around the case, or its whole image."""
+        targets = self._targets.filter(image_id=case.image_id)
+        predictions = self._predictions.filter(image_id=case.image_id)
         picture = self._load(case.image_id)
-        self.blanks += picture is None
+        if picture is None:
+            self.blanks += 1
         width, height = self._extent(case, picture, targets)
+        # How much longer a unit is down than across. It is not 1 where the boxes are normalized.
         aspect = 1.0 if self._pixels or picture is None else picture.height / picture.width
-        view = (0.0, 0.0, width, height) if whole else _around(case.box, width, height, aspect)
-        w, h = view[2] - view[0], (view[3] - view[1]) * aspect
-        size = tuple(max(1, round(side * (WHOLE if whole else CROP) / max(w, h))) for side in (w, h))
-        canvas = _cut(picture, view, (width, height), (size[0], size[1]))
-        pen = _Pen(canvas, view)
-
-        # Its own prediction is shown whatever its score.
-        own = targets.filter(pl.col("target").eq_missing(case.target))
-        focus = case.prediction if case.target is None else own["prediction"].first()
-        visible = (
-            (pl.col("x") < view[2])
-            & (pl.col("y") < view[3])
-            & (pl.col("x") + pl.col("w") > view[0])
-            & (pl.col("y") + pl.col("h") > view[1])
-        )
-        chosen = [pl.col("target").eq_missing(case.target), pl.col("prediction").eq_missing(focus)]
-        for is_focus in (False, True):
-            for row in targets.filter(visible, chosen[0] == is_focus).head(MOST_BOXES).iter_rows(named=True):
-                pen.target(row, bold=is_focus, named=is_focus or (whole and row["outcome"] == "missed"))
-            shown = predictions.filter(visible, chosen[1] == is_focus, pl.col("kept") | is_focus)
-            for row in shown.head(MOST_BOXES).iter_rows(named=True):
-                pen.prediction(row, bold=is_focus, named=is_focus or (whole and row["outcome"] in FALSE))
-        if case.target is None and focus not in predictions["prediction"]:
-            pen.target(dict(zip("xywh", case.box, strict=True)) | {"outcome": "ignored"}, bold=False, named=False)
-        for label in pen.labels:
-            pen.label(*label)
-        canvas.save(buffer := io.BytesIO(), "JPEG", quality=82, subsampling=0)
+        extent = Corners(0.0, 0.0, width, height)
+        view = extent if whole else _around(case.box, width, height, aspect)
+        canvas = _cut(picture, view, extent, _canvas_size(view, aspect, WHOLE if whole else CROP))
+        _draw_boxes(_Pen(canvas, view), case, targets, predictions, name_errors=whole)
+        buffer = io.BytesIO()
+        canvas.save(buffer, "JPEG", quality=82, subsampling=0)
         return buffer.getvalue()
 
     def _extent(self, case: Case, picture: Image.Image | None, targets: pl.DataFrame) -> tuple[float, float]:
@@ -89,83 +97,140 @@ class Painter:
         if picture:
             return picture.size
         boxes = [case.box, *targets.select(*"xywh").rows()]
-        return max(1.0, *(1.1 * (x + w) for x, _, w, _ in boxes)), max(1.0, *(1.1 * (y + h) for _, y, _, h in boxes))
+        right = max(x + w for x, _, w, _ in boxes)
+        bottom = max(y + h for _, y, _, h in boxes)
+        return max(1.0, 1.1 * right), max(1.0, 1.1 * bottom)
 
 
-def _around(box: Corners, width: float, height: float, aspect: float) -> Corners:
+def _around(box: Box, width: float, height: float, aspect: float) -> Corners:
     """A square on the box, moved into the image where it fits."""
     x, y, w, h = box
     longest = max(w, h * aspect)
-    side = max(min(CONTEXT * longest, max(width, height * aspect)), 1.1 * longest, width / 16)
-
-    def start(centre: float, length: float, limit: float) -> float:
-        inside = min(max(centre - length / 2, 0), limit - length) if length <= limit else (limit - length) / 2
-        return inside if 0 <= centre <= limit else centre - length / 2
-
-    left, top = start(x + w / 2, side, width), start(y + h / 2, side / aspect, height)
-    return left, top, left + side, top + side / aspect
+    with_context = min(CONTEXT * longest, max(width, height * aspect))
+    side = max(with_context, 1.1 * longest, width / 16)
+    left = _start(x + w / 2, side, width)
+    top = _start(y + h / 2, side / aspect, height)
+    return Corners(left, top, left + side, top + side / aspect)
 
 
-def _cut(picture: Image.Image | None, view: Corners, extent: tuple[float, float], size: tuple[int, int]) -> Image.Image:
+def _start(centre: float, length: float, limit: float) -> float:
+    """Where a crop of that length starts along one axis of an image, which runs from 0 to `limit`."""
+    centred = centre - length / 2
+    if not 0 <= centre <= limit:
+        return centred
+    if length > limit:
+        return (limit - length) / 2
+    return min(max(centred, 0), limit - length)
+
+
+def _canvas_size(view: Corners, aspect: float, longer_side: int) -> tuple[int, int]:
+    width, height = view.width, view.height * aspect
+    longest = max(width, height)
+    return max(1, round(width * longer_side / longest)), max(1, round(height * longer_side / longest))
+
+
+def _cut(picture: Image.Image | None, view: Corners, extent: Corners, size: tuple[int, int]) -> Image.Image:
+    """A canvas that shows `view`, blank where that lies outside the picture's `extent`."""
     canvas = Image.new("RGB", size, BLANK)
-    seen = (max(view[0], 0), max(view[1], 0), min(view[2], extent[0]), min(view[3], extent[1]))
+    seen = Corners(max(view.left, 0), max(view.top, 0), min(view.right, extent.right), min(view.bottom, extent.bottom))
     left, top, right, bottom = (round(edge) for edge in _project(seen, view, size))
     if picture and right > left and bottom > top:
-        source = _project(seen, (0, 0, *extent), picture.size)
+        source = _project(seen, extent, picture.size)
         canvas.paste(picture.resize((right - left, bottom - top), Image.Resampling.BICUBIC, source), (left, top))
     return canvas
 
 
 def _project(corners: Corners, view: Corners, size: tuple[int, int]) -> Corners:
-    left, right = ((corners[n] - view[0]) / (view[2] - view[0]) * size[0] for n in (0, 2))
-    top, bottom = ((corners[n] - view[1]) / (view[3] - view[1]) * size[1] for n in (1, 3))
-    return left, top, right, bottom
+    """From the boxes' units to the pixels of a picture of that size, which shows `view`."""
+    width, height = size
+    return Corners(
+        (corners.left - view.left) / view.width * width,
+        (corners.top - view.top) / view.height * height,
+        (corners.right - view.left) / view.width * width,
+        (corners.bottom - view.top) / view.height * height,
+    )
 
 
 class _Pen:
     def __init__(self, canvas: Image.Image, view: Corners) -> None:
-        self.size, self.view, self.draw = canvas.size, view, ImageDraw.Draw(canvas)
-        self.labels: list[tuple[str, float, float, str]] = []  # drawn last, so that no box crosses one
-        self.font = ImageFont.load_default(13 if max(canvas.size) <= CROP else 16)
+        self.view = view
+        self._size = canvas.size
+        self._draw = ImageDraw.Draw(canvas)
+        self._font = ImageFont.load_default(13 if max(canvas.size) <= CROP else 16)
+        self._line_height = self._font.getbbox("Ag")[3] + 3
+        self._labels: list[_Label] = []
 
     def target(self, row: Row, *, bold: bool, named: bool) -> None:
-        colour = IGNORED if row["outcome"] == "ignored" else RIGHT if row["kept"] else MISSED
+        colour = _target_colour(row)
         left, top, right, bottom = self._corners(row)
-        for (x0, y0), (x1, y1) in zip(
-            corners := [(left, top), (right, top), (right, bottom), (left, bottom)],
-            [*corners[1:], corners[0]],
-            strict=True,
-        ):
-            steps = 2 * math.ceil(max(abs(x1 - x0), abs(y1 - y0)) / 12) + 1
-            for step in range(0, steps, 2):
-                ends = [(x0 + (x1 - x0) * n / steps, y0 + (y1 - y0) * n / steps) for n in (step, step + 1)]
-                self.draw.line(ends, colour, 3 if bold else 1)
+        for start, end in pairwise([(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]):
+            self._dashes(start, end, colour, 3 if bold else 1)
         if named:
             outcome = "low score" if row["outcome"] == "found" and not row["kept"] else row["outcome"]
-            self.labels.append((f"{row['class_name'][:24]}: {outcome}", left, top - self._line - 1, colour))
+            text = f"{row['class_name'][:24]}: {outcome}"
+            self._labels.append(_Label(text, left, top - self._line_height - 1, colour))
 
     def prediction(self, row: Row, *, bold: bool, named: bool) -> None:
         colour = {"correct": RIGHT, "ignored": IGNORED}.get(row["outcome"], WRONG)
-        left, top, right, bottom = self._corners(row)
-        self.draw.rectangle((left, top, right, bottom), outline=colour, width=2 if bold else 1)
+        corners = self._corners(row)
+        self._draw.rectangle(corners, outline=colour, width=2 if bold else 1)
         if named:
-            self.labels.append(
-                (f"{row['class_name'][:16]} {row['score']:.2f}: {row['outcome']}", left, bottom + 2, colour)
-            )
+            text = f"{row['class_name'][:16]} {row['score']:.2f}: {row['outcome']}"
+            self._labels.append(_Label(text, corners.left, corners.bottom + 2, colour))
 
-    @property
-    def _line(self) -> float:
-        return self.font.getbbox("Ag")[3] + 3
+    def write_labels(self) -> None:
+        """Call this last, so that no box crosses a label."""
+        width, height = self._size
+        for label in self._labels:
+            text = printable(" ".join(label.text.split()))
+            length = self._draw.textlength(text, self._font) + 6
+            x = max(0, min(label.x, width - length))
+            y = max(0, min(label.y, height - self._line_height))
+            self._draw.rectangle((x, y, x + length, y + self._line_height), fill=label.colour)
+            self._draw.text((x + 3, y), text, "black", self._font)
+
+    def _dashes(self, start: Point, end: Point, colour: str, width: int) -> None:
+        (x, y), (end_x, end_y) = start, end
+        across, down = end_x - x, end_y - y
+        steps = 2 * math.ceil(max(abs(across), abs(down)) / 12) + 1  # odd, so that both ends have a dash
+        for step in range(0, steps, 2):
+            dash = [(x + across * n / steps, y + down * n / steps) for n in (step, step + 1)]
+            self._draw.line(dash, colour, width)
 
     def _corners(self, row: Row) -> Corners:
         """Kept near the canvas, however far outside it the box reaches."""
-        corners = _project((row["x"], row["y"], row["x"] + row["w"], row["y"] + row["h"]), self.view, self.size)
-        left, top, right, bottom = (min(max(edge, -5), self.size[n % 2] + 5) for n, edge in enumerate(corners))
-        return left, top, right, bottom
+        box = Corners(row["x"], row["y"], row["x"] + row["w"], row["y"] + row["h"])
+        width, height = self._size
+        edges = zip(_project(box, self.view, self._size), (width, height, width, height), strict=True)
+        return Corners(*(min(max(edge, -5), limit + 5) for edge, limit in edges))
 
-    def label(self, text: str, x: float, y: float, colour: str) -> None:
-        text = printable(" ".join(text.split()))
-        length = self.draw.textlength(text, self.font) + 6
-        x, y = max(0, min(x, self.size[0] - length)), max(0, min(y, self.size[1] - self._line))
-        self.draw.rectangle((x, y, x + length, y + self._line), fill=colour)
-        self.draw.text((x + 3, y), text, "black", self.font)
+
+def _target_colour(row: Row) -> str:
+    if row["outcome"] == "ignored":
+        return IGNORED
+    return RIGHT if row["kept"] else MISSED
+
+
+def _draw_boxes(pen: _Pen, case: Case, targets: pl.DataFrame, predictions: pl.DataFrame, *, name_errors: bool) -> None:
+    """The boxes in view, and over them the case's own, bold and named."""
+    is_own_target = pl.col("target").eq_missing(case.target)
+    own_prediction = case.prediction if case.target is None else targets.filter(is_own_target)["prediction"].first()
+    is_own_prediction = pl.col("prediction").eq_missing(own_prediction)
+    x, y, w, h = map(pl.col, "xywh")
+    visible = (x < pen.view.right) & (y < pen.view.bottom) & (x + w > pen.view.left) & (y + h > pen.view.top)
+
+    def shown(rows: pl.DataFrame, *conditions: pl.Expr) -> list[dict[str, Any]]:
+        return rows.filter(visible, *conditions).head(MOST_BOXES).to_dicts()
+
+    for row in shown(targets, ~is_own_target):
+        pen.target(row, bold=False, named=name_errors and row["outcome"] == "missed")
+    for row in shown(predictions, ~is_own_prediction, pl.col("kept")):
+        pen.prediction(row, bold=False, named=name_errors and row["outcome"] in FALSE)
+    for row in shown(targets, is_own_target):
+        pen.target(row, bold=True, named=True)
+    for row in shown(predictions, is_own_prediction):  # whatever its score
+        pen.prediction(row, bold=True, named=True)
+    if case.target is None and own_prediction not in predictions["prediction"]:
+        # The case is another evaluation's prediction, so only mark its place.
+        pen.target(dict(zip("xywh", case.box, strict=True)) | {"outcome": "ignored"}, bold=False, named=False)
+    pen.write_labels()

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from detslice.model.slice_keys import SLICE_KEY
+from detslice.model.rows import properties
+from detslice.model.slice_keys import ALL, SLICE_KEY
 from detslice.query.evaluation import Evaluation
 
 MOST_TREND_POINTS = 400_000
@@ -25,50 +26,20 @@ def _shares(columns: pl.DataFrame) -> str:
 
 def explorer_data(evaluation: Evaluation, comparisons: pl.DataFrame, history: pl.LazyFrame) -> dict[str, Any]:
     """`history` holds `slice_ap` for the model's nights. explorer.js reads what this returns."""
-    catalog, grid = evaluation.catalog, evaluation.catalog.score_thresholds
+    catalog = evaluation.catalog
+    grid = catalog.score_thresholds
+    classes = [ALL, *catalog.classes]
     slices = evaluation.slice_ap.with_row_index("slice")
-    numbered = slices.lazy().select("slice", *SLICE_KEY)
-
-    def per_slice(table: pl.LazyFrame, *order: str) -> pl.LazyFrame:
-        return table.join(numbered, on=SLICE_KEY).drop(SLICE_KEY).sort("slice", *order, maintain_order=True)
-
-    # Both tables hold the same slices in the same order, each by IoU and then by score.
-    counts = evaluation.scan("slices").filter(pl.col("score_threshold").is_in(grid)).select("tp", "fp").collect()
-    steps = {
-        name: -np.diff(counts[name].fill_null(0).to_numpy().reshape(-1, len(grid)), append=0) for name in ("tp", "fp")
-    }
-    errors = per_slice(
-        evaluation.scan("errors").select(*SLICE_KEY, "error", "count", "targets_missed", "ap_gain")
-    ).collect()
-    kinds = evaluation.errors["error"].unique(maintain_order=True)
-    errors = (
-        slices.select("slice")
-        .join(kinds.to_frame(), how="cross")
-        .join(errors, on=["slice", "error"], how="left", maintain_order="left")
-    )
-
-    nights = (
-        history.select(pl.col("date").unique().sort())
-        .collect()["date"]
-        .tail(MOST_TREND_POINTS // max(len(slices), 1) + 2)
-    )
-    past = per_slice(history.select(*SLICE_KEY, "date", "ap").filter(pl.col("date").is_in(nights.implode()))).collect()
-    trend = (
-        slices.select("slice")
-        .join(nights.to_frame(), how="cross")
-        .join(past, on=["slice", "date"], how="left", maintain_order="left")
-    )
-
     patterns = slices.select(SLICE_KEY[1:]).unique(maintain_order=True).with_row_index("pattern")
-    classes = ["all", *catalog.classes]
-    calibration = evaluation.calibration.drop_nulls("mean_score").select(
-        pl.col("class_name").cast(pl.Enum(classes)).to_physical(), "size", "predictions",
-        pl.col("mean_score", "precision", "calibration_error").round(3),
-    )  # fmt: skip
+
+    kinds = evaluation.errors["error"].unique(maintain_order=True)
+    errors = _per_slice(slices, kinds, evaluation.scan("errors"), "count", "targets_missed", "ap_gain")
+    nights = _latest_nights(history, len(slices))
+    trend = _per_slice(slices, nights, history.filter(pl.col("date").is_in(nights.implode())), "ap")
     return {
         "classes": classes,
         "patterns": patterns.drop("pattern").to_dicts(),
-        "imageAttributes": [name.removeprefix("@") for name in catalog.images.columns if name.startswith("@")],
+        "imageAttributes": properties(catalog.images.columns),
         "ious": catalog.settings.ious,
         "iou": catalog.settings.primary_level,
         "scores": grid,
@@ -80,9 +51,9 @@ def explorer_data(evaluation: Evaluation, comparisons: pl.DataFrame, history: pl
         "regressed": slices.join(comparisons.filter(verdict="regressed"), on=SLICE_KEY, how="semi")["slice"].to_list(),
         "errorKinds": kinds.to_list(),
         "nights": nights.cast(pl.String).to_list(),
-        "calibration": calibration.rows(),
+        "calibration": _calibration(evaluation, classes),
         "counts": {
-            **{name: _pack(values, "<i4") for name, values in steps.items()},
+            **_count_steps(evaluation),
             "errors": _pack(errors.select("count", "targets_missed").fill_null(-1).to_numpy(order="c"), "<i4"),
         },
         "shares": {
@@ -91,3 +62,37 @@ def explorer_data(evaluation: Evaluation, comparisons: pl.DataFrame, history: pl
             "trend": _shares(trend.select("ap")),
         },
     }
+
+
+def _per_slice(slices: pl.DataFrame, values: pl.Series, table: pl.LazyFrame, *columns: str) -> pl.DataFrame:
+    """The table's `columns` for every slice and each of `values`, in that order. Null where it has no such row.
+
+    `values` has the name of the table's column that holds them.
+    """
+    numbers = slices.lazy().select("slice", *SLICE_KEY)
+    known = table.join(numbers, on=SLICE_KEY).select("slice", values.name, *columns).collect()
+    every = slices.select("slice").join(values.to_frame(), how="cross")
+    return every.join(known, on=["slice", values.name], how="left", maintain_order="left")
+
+
+def _latest_nights(history: pl.LazyFrame, slices: int) -> pl.Series:
+    dates = history.select(pl.col("date").unique().sort()).collect()["date"]
+    return dates.tail(MOST_TREND_POINTS // max(slices, 1) + 2)
+
+
+def _count_steps(evaluation: Evaluation) -> dict[str, str]:
+    """`tp` and `fp` as [slices, levels, scores], each less its value at the next score: small numbers pack better."""
+    grid = evaluation.catalog.score_thresholds
+    # `slices` holds the slices in the order of `slice_ap`, each by IoU and then by score.
+    counts = evaluation.scan("slices").filter(pl.col("score_threshold").is_in(grid)).select("tp", "fp").collect()
+    packed = {}
+    for column in counts:
+        by_score = column.fill_null(0).to_numpy().reshape(-1, len(grid))
+        packed[column.name] = _pack(-np.diff(by_score, append=0), "<i4")
+    return packed
+
+
+def _calibration(evaluation: Evaluation, classes: list[str]) -> list[tuple[Any, ...]]:
+    position = pl.col("class_name").cast(pl.Enum(classes)).to_physical()
+    figures = pl.col("mean_score", "precision", "calibration_error").round(3)
+    return evaluation.calibration.drop_nulls("mean_score").select(position, "size", "predictions", figures).rows()

@@ -1,5 +1,6 @@
 """The report's pictures: the worst cases of each regressed or weak slice, and likely label mistakes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -40,29 +41,45 @@ def galleries(
     folder: Location | None,
 ) -> tuple[list[Gallery], int]:
     """The galleries, and how many of their pictures have no image file behind the boxes."""
-    found = []
-    for lead in words.findings(comparisons, "regressed")[:MOST_SLICES]:
-        chosen = cases.of_regression(evaluation, baseline, lead, lost, PER_SLICE)
-        about = f"{words.sentence(words.change(lead))} ({words.evidence(lead)})."
-        found.append(
-            Gallery(f"worse-{lead['finding']}", f"Worse: {slice_name(lead)}", about, lead, chosen, baseline is not None)
-        )
-    for row in evaluation.weak_slices.head(MOST_SLICES).iter_rows(named=True):
-        about = f"{words.sentence(words.weakness(row))}. These are its largest misses."
-        found.append(
-            Gallery(
-                f"weak-{row['rank']}", f"Weak: {slice_name(row)}", about, row, cases.missed(evaluation, row, PER_SLICE)
-            )
-        )
+    found = [*_of_regressions(evaluation, baseline, comparisons, lost), *_of_weak_slices(evaluation)]
     everything = dict.fromkeys(SLICE_KEY, ALL)
     if not found:
-        found.append(
-            Gallery("misses", "The largest misses", "", everything, cases.missed(evaluation, everything, PER_SLICE))
-        )
+        misses = cases.missed(evaluation, everything, PER_SLICE)
+        found.append(Gallery("misses", "The largest misses", "", everything, misses))
     about = "Confident predictions with no target near them. Where the model is right, a label is missing."
     mistakes = cases.label_mistakes(evaluation, everything, MOST_MISTAKES)
     found.append(Gallery("mistakes", "Likely label mistakes", about, {}, mistakes))
+    blanks = _paint(found, evaluation, baseline, folder)
+    return found, blanks
 
+
+def _of_regressions(
+    evaluation: Evaluation, baseline: Evaluation | None, comparisons: pl.DataFrame, lost: pl.DataFrame
+) -> Iterator[Gallery]:
+    for lead in words.findings(comparisons, "regressed")[:MOST_SLICES]:
+        yield Gallery(
+            anchor=f"worse-{lead['finding']}",
+            title=f"Worse: {slice_name(lead)}",
+            about=f"{words.sentence(words.change(lead))} ({words.evidence(lead)}).",
+            key=lead,
+            cases=cases.of_regression(evaluation, baseline, lead, lost, PER_SLICE),
+            paired=baseline is not None,
+        )
+
+
+def _of_weak_slices(evaluation: Evaluation) -> Iterator[Gallery]:
+    for row in evaluation.weak_slices.head(MOST_SLICES).iter_rows(named=True):
+        yield Gallery(
+            anchor=f"weak-{row['rank']}",
+            title=f"Weak: {slice_name(row)}",
+            about=f"{words.sentence(words.weakness(row))}. These are its largest misses.",
+            key=row,
+            cases=cases.missed(evaluation, row, PER_SLICE),
+        )
+
+
+def _paint(found: list[Gallery], evaluation: Evaluation, baseline: Evaluation | None, folder: Location | None) -> int:
+    """Fill in each gallery's pictures. Returns how many have no image file."""
     ours = Painter(evaluation, (case for gallery in found for case in gallery.cases), folder)
     paired = [case for gallery in found if gallery.paired for case in gallery.cases]
     theirs = Painter(baseline, paired, folder) if baseline and paired else None
@@ -71,4 +88,4 @@ def galleries(
             # A prediction's number means nothing in another evaluation.
             before = theirs.jpeg(case._replace(prediction=None)) if theirs and gallery.paired else None
             gallery.pictures.append(Picture(case, ours.jpeg(case), before))
-    return found, ours.blanks
+    return ours.blanks

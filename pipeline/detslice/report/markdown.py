@@ -12,6 +12,7 @@ from detslice.report import words
 _ACTIVE = re.compile(r"[\\`*_\[\]|~$!]|(?<=www)\.|:(?=\S)")
 # A backslash does not stop mentions or issue links, so these get a zero-width space after them.
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&#8203;", "#": "\\#&#8203;"})
+_FIGURES = ("Baseline", "Candidate", "Change (interval)")
 
 
 def text(value: object) -> str:
@@ -32,20 +33,12 @@ def comparison(verdict: Verdict, candidate: str, baseline: str, most: int = 10) 
     comparisons = verdict.comparisons
     parts = [f"### {words.headline(comparisons)}: {text(candidate)} against {text(baseline)}"]
     for kind in ("regressed", "improved"):
-        if found := words.findings(comparisons, kind):
-            header = [
-                f"{kind.capitalize()} slice",
-                "Metric",
-                "Baseline",
-                "Candidate",
-                "Change (interval)",
-                "Targets",
-            ]
+        found = words.findings(comparisons, kind)
+        if found:
             rows = ([slice_name(row), *words.figures(row), f"{row['targets']:,}"] for row in found[:most])
-            parts.append(table(header, rows))
-            if len(found) > most:
-                parts.append(f"And {len(found) - most} more.")
-    parts.append(
-        table(["All objects", "Baseline", "Candidate", "Change (interval)", "Verdict"], words.overall(comparisons))
-    )
-    return "\n\n".join([*parts, f"{words.method(comparisons)} {words.NOT_COVERED} {verdict.set_aside}".strip()])
+            parts.append(table([f"{kind.capitalize()} slice", "Metric", *_FIGURES, "Targets"], rows))
+        if len(found) > most:
+            parts.append(f"And {len(found) - most} more.")
+    parts.append(table(["All objects", *_FIGURES, "Verdict"], words.overall(comparisons)))
+    parts.append(f"{words.method(comparisons)} {words.NOT_COVERED} {verdict.set_aside}".strip())
+    return "\n\n".join(parts)

@@ -36,6 +36,34 @@ class Contents:
 
 
 def render(contents: Contents) -> str:
+    evaluation = contents.evaluation
+    everything = dict.fromkeys(SLICE_KEY, ALL)
+    deployed = evaluation.scan("slices").filter("deployed", iou_threshold=evaluation.catalog.settings.primary_iou)
+    overall = deployed.filter(**everything).collect().join(evaluation.slice_ap, on=SLICE_KEY)
+    intervals = deployed.select(*SLICE_KEY, "recall_low", "recall_high")
+    weak = evaluation.weak_slices.lazy().join(intervals, on=SLICE_KEY, how="left", maintain_order="left")
+    anchors = {
+        gallery.anchor: {name: gallery.key[name] for name in SLICE_KEY}
+        for gallery in contents.galleries
+        if gallery.key and gallery.pictures
+    }
+    template = _environment().get_template("report.html")
+    return template.render(
+        **vars(contents),
+        words=words,
+        catalog=evaluation.catalog,
+        overall=overall.row(0, named=True) if len(overall) else None,
+        weak=weak.collect().to_dicts(),
+        errors=evaluation.errors.filter(**everything).to_dicts(),
+        summary=_summary(evaluation),
+        anchors=anchors,
+        data=contents.explorer | {"galleries": anchors},
+        style=_static_file("report.css"),
+        scripts=[chart_library(), _static_file("charts.js"), _static_file("explorer.js")],
+    )
+
+
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("detslice.report"),
         autoescape=True,
@@ -46,37 +74,22 @@ def render(contents: Contents) -> str:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters |= {"number": words.number, "counted": count, "slice": slice_name, "text": printable}
     environment.filters |= {"grouped": "{:,}".format, "base64": lambda data: base64.b64encode(data).decode()}
-    evaluation = contents.evaluation
-    overall = dict.fromkeys(SLICE_KEY, ALL)
+    return environment
+
+
+def _summary(evaluation: Evaluation) -> pl.DataFrame:
+    """The official figures, one column each, for class `all` and each class that has any."""
     summary = evaluation.summary.pivot("metric", index="class_name", values="value")
-    recall = evaluation.scan("slices").filter("deployed", iou_threshold=evaluation.catalog.settings.primary_iou)
-    weak = evaluation.weak_slices.lazy().join(
-        recall.select(*SLICE_KEY, "recall_low", "recall_high"), on=SLICE_KEY, how="left", maintain_order="left"
-    )
-    keys = {g.anchor: {name: g.key[name] for name in SLICE_KEY} for g in contents.galleries if g.key and g.pictures}
-    templates = files("detslice.report") / "templates"
-    return environment.get_template("report.html").render(
-        **vars(contents),
-        words=words,
-        catalog=evaluation.catalog,
-        overall=next(iter(recall.filter(**overall).collect().join(evaluation.slice_ap, on=SLICE_KEY).to_dicts()), None),
-        weak=weak.collect().to_dicts(),
-        errors=evaluation.errors.filter(**overall).to_dicts(),
-        summary=summary.filter(
-            pl.any_horizontal(pl.exclude("class_name").is_not_null()) | (pl.col("class_name") == ALL)
-        ),
-        anchors=keys,
-        data=contents.explorer | {"galleries": keys},
-        style=(templates / "report.css").read_text(encoding="utf-8"),
-        scripts=[
-            chart_library(),
-            *((templates / name).read_text(encoding="utf-8") for name in ("charts.js", "explorer.js")),
-        ],
-    )
+    has_figures = pl.any_horizontal(pl.exclude("class_name").is_not_null())
+    return summary.filter(has_figures | (pl.col("class_name") == ALL))
+
+
+def _static_file(name: str) -> str:
+    return (files("detslice.report") / "templates" / name).read_text(encoding="utf-8")
 
 
 def chart_library() -> str:
-    """Vega and Vega-Lite as one script. Bundling them takes seconds, so the user's cache keeps the evaluation."""
+    """Vega and Vega-Lite as one script. Bundling them takes seconds, so the user's cache keeps the result."""
     cached = platformdirs.user_cache_path("detslice") / f"vega-{version('vl-convert-python')}.js"
     with suppress(OSError):
         return cached.read_text(encoding="utf-8")

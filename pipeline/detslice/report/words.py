@@ -78,24 +78,33 @@ def overall(comparisons: pl.DataFrame) -> list[list[str]]:
 
 
 def headline(comparisons: pl.DataFrame) -> str:
-    worse, better = (len(findings(comparisons, verdict)) for verdict in ("regressed", "improved"))
     if (comparisons["verdict"] == "too_few").all():
         return "Too little data to tell"
+    worse = len(findings(comparisons, "regressed"))
+    better = len(findings(comparisons, "improved"))
+    if worse and better:
+        return f"{count(worse, 'regression')} and {count(better, 'improvement')}"
     if worse:
-        return count(worse, "regression") + (f" and {count(better, 'improvement')}" if better else "")
-    return f"No regression, and {count(better, 'improvement')}" if better else "No regression"
+        return count(worse, "regression")
+    if better:
+        return f"No regression, and {count(better, 'improvement')}"
+    return "No regression"
 
 
 def method(comparisons: pl.DataFrame) -> str:
     """What was tested, and how strictly."""
     if comparisons.is_empty():
         return "There are no targets to compare on."
-    first, slices = comparisons.row(0, named=True), comparisons.select(SLICE_KEY).n_unique()
+    first = comparisons.row(0, named=True)
+    slices = comparisons.select(SLICE_KEY).n_unique()
     tested = comparisons.filter(pl.col("verdict") != "too_few").select(SLICE_KEY).n_unique()
-    return (
+    text = (
         f"Tested {count(tested, 'slice')}, paired by {first['unit']}, with a {first['false_alarms'] * 100:g}% chance "
         f"of any false alarm; changes under {first['min_drop']:g} are not reported."
-    ) + (f" {count(slices - tested, 'slice')} had too few targets or {first['unit']}s." if slices > tested else "")
+    )
+    if slices > tested:
+        text += f" {count(slices - tested, 'slice')} had too few targets or {first['unit']}s."
+    return text
 
 
 def weakness(row: Mapping[str, Any]) -> str:
