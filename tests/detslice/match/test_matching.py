@@ -143,9 +143,9 @@ def test_boxes_piled_past_the_limit_are_refused(monkeypatch):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-@pytest.mark.parametrize("seed", range(5))
-def test_cuda_gives_the_same_tables(seed):
-    on_cpu, on_gpu = (detslice.evaluate(*random_scene(seed), device=device) for device in ("cpu", "cuda"))
-    for name in ("targets", "predictions", "slices", "slice_ap"):
+@pytest.mark.parametrize(("seed", "protocol"), list(enumerate(["coco", "voc07", "voc12", "kitti", "citypersons"])))
+def test_cuda_gives_the_same_tables(seed, protocol):
+    scene = random_scene(seed)
+    on_cpu, on_gpu = (detslice.evaluate(*scene, protocol=protocol, device=device) for device in ("cpu", "cuda"))
+    for name in ("targets", "predictions", "slices", "slice_ap", "summary"):
         assert_frame_equal(on_gpu.table(name), on_cpu.table(name), check_exact=True)
-    assert_frame_equal(on_gpu.summary, on_cpu.summary, abs_tol=1e-12, rel_tol=0)
