@@ -1,6 +1,9 @@
+import io
 import os
 import shutil
 import sys
+from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
 from typing import NamedTuple
 
 import pytest
@@ -29,20 +32,28 @@ class Outcome(NamedTuple):
     err: str
 
 
-@pytest.fixture
-def cli(tmp_path, monkeypatch, capsys):
-    """Run `detslice ...` in this process, in an empty folder."""
+@pytest.fixture(scope="session")
+def cli_in():
+    """Run `detslice ...` in this process, in the given folder."""
     from detslice.cli import main
 
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["detslice", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return Outcome(ended.value.code, *capsys.readouterr())
+    def run(folder, *arguments):
+        out, err = io.StringIO(), io.StringIO()
+        with pytest.MonkeyPatch.context() as patch, redirect_stdout(out), redirect_stderr(err):
+            patch.chdir(folder)
+            patch.setattr(sys, "argv", ["detslice", *map(str, arguments)])
+            with pytest.raises(SystemExit) as ended:
+                main()
+        return Outcome(ended.value.code, out.getvalue(), err.getvalue())
 
     return run
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, cli_in):
+    """The same in an empty folder, which is also the test's working folder."""
+    monkeypatch.chdir(tmp_path)
+    return partial(cli_in, tmp_path)
 
 
 @pytest.fixture(scope="session")

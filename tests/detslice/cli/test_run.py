@@ -1,0 +1,114 @@
+"""`detslice run` when files come late, are broken, or go missing, and when the project file changes."""
+
+import pytest
+from PIL import Image
+
+import detslice
+from detslice.model.tables import TABLES
+from tests.support.deployment import checks_of, runs_in
+from tests.support.projects import stored, webhook
+from tests.support.small_project import arrive, bad, configure, good
+
+
+@pytest.fixture
+def alerts(monkeypatch):
+    with webhook() as (address, received):
+        monkeypatch.setenv("DETSLICE_WEBHOOK_URL", address)
+        yield received
+
+
+def last_report(folder):
+    return (folder / "results" / "_reports" / f"{detslice.load(folder / 'results').id}.html").read_text()
+
+
+def test_one_models_broken_file_alerts_and_does_not_hold_up_the_others(cli, tmp_path, alerts):
+    configure(tmp_path, '\n[[models]]\nname = "broken"\ndataset = "street"\npredictions = "broken.json"')
+    (tmp_path / "broken.json").write_text("[{")
+    for day in (1, 2):
+        arrive(tmp_path, day, good())
+    status, out, err = cli("run", "--gate")
+    assert (status, "not valid JSON" in err, "No regression" in out) == (2, True, True)
+    assert ["broken on street" in alert["text"] for alert in alerts] == [True]
+
+
+@pytest.mark.parametrize("first_night", [None, "[{", bad()], ids=["late", "cut short", "wrong"])
+def test_a_night_is_judged_again_when_the_one_before_it_arrives_or_is_healed(cli, tmp_path, alerts, first_night):
+    configure(tmp_path)
+    if first_night:
+        arrive(tmp_path, 1, first_night)
+    arrive(tmp_path, 2, bad())
+    cli("run")
+    alerts.clear()
+    arrive(tmp_path, 1, good())
+    assert cli("run", "--gate").status == 3
+    assert "regressed" in detslice.scan(tmp_path / "results", "comparisons").collect()["verdict"]
+    assert "1 regression" in last_report(tmp_path)
+    assert ["2026-03-02" in alert["text"] for alert in alerts] == [True]
+
+
+def test_a_night_whose_own_file_is_gone_is_judged_again_too(cli, tmp_path):
+    configure(tmp_path)
+    second = arrive(tmp_path, 2, bad())
+    cli("run")
+    second.unlink()
+    arrive(tmp_path, 1, good())
+    assert (cli("run", "--gate").status, "1 regression" in last_report(tmp_path)) == (3, True)
+
+
+def test_a_new_floor_changes_the_report_and_the_check_without_matching_again(cli, tmp_path):
+    configure(tmp_path)
+    arrive(tmp_path, 1, bad())
+    cli("run")
+    configure(tmp_path, 'gates = ["recall >= 0.75"]')
+    assert "Matching" not in cli("run").err
+    assert "fails: it is 0.500" in last_report(tmp_path)
+    assert not checks_of(runs_in(tmp_path)[0][1])["gates"].passed
+
+
+def test_a_new_floor_alerts_for_the_last_night_only(cli, tmp_path, alerts):
+    configure(tmp_path)
+    for day in (1, 2):
+        arrive(tmp_path, day, bad())
+    cli("run")
+    configure(tmp_path, 'gates = ["recall >= 0.75"]')
+    cli("run")
+    assert ["2026-03-02" in alert["text"] for alert in alerts] == [True]
+
+
+def test_a_new_image_folder_changes_the_report(cli, tmp_path):
+    configure(tmp_path)
+    arrive(tmp_path, 1, bad())
+    cli("run")
+    (tmp_path / "photos").mkdir()
+    for image in range(1, 61):
+        Image.new("RGB", (200, 200)).save(tmp_path / "photos" / f"{image}.png")
+    assert "No image file was found" in last_report(tmp_path)
+    configure(tmp_path, dataset='image_folder = "photos"')
+    cli("run")
+    assert "No image file was found" not in last_report(tmp_path)
+
+
+@pytest.mark.parametrize("table", ["slices", "predictions", "lost", "images"])
+def test_a_deleted_file_is_rebuilt_even_without_the_inputs(cli, tmp_path, table):
+    configure(tmp_path)
+    paths = [arrive(tmp_path, 1, good()), arrive(tmp_path, 2, bad())]
+    cli("run")
+    before = {name: stored(tmp_path / "results", name) for name in TABLES}
+    for path in (*paths, sorted((tmp_path / "results" / table).iterdir())[-1]):
+        path.unlink()
+    assert cli("run").status == 0
+    assert [
+        name for name in TABLES if not detslice.scan(tmp_path / "results", name).collect().equals(before[name])
+    ] == []
+
+
+def test_a_deleted_file_that_cannot_be_rebuilt_is_an_error(cli, tmp_path):
+    configure(tmp_path)
+    path = arrive(tmp_path, 1, good(0.8))
+    arrive(tmp_path, 2, good())
+    cli("run")
+    cli("prune", "--keep", 1, "--yes")
+    path.unlink()
+    sorted((tmp_path / "results" / "summary").iterdir())[0].unlink()
+    status, _, err = cli("run")
+    assert (status, "2026-03-01.json does not exist" in err) == (2, True)
