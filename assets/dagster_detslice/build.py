@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import dagster as dg
 
-from dagster_detslice.defs import triggers
+from dagster_detslice.defs import status, triggers
 from dagster_detslice.defs.assets import build_assets
 from dagster_detslice.defs.keys import Naming
 from dagster_detslice.defs.resources import IO_KEY, NoValues, ResultsFolder
@@ -38,7 +38,7 @@ def build_definitions(
     folder = ResultsFolder(root=str(store.root), project_file=str(project.file) if project.file.exists() else None)
     automation = dg.Definitions(
         schedules=[triggers.nightly(project, store, naming)],
-        sensors=[triggers.new_predictions(project, store, naming)],
+        sensors=[triggers.new_predictions(project, store, naming), status.stored_assets(store, naming)],
     )
     return dg.Definitions.merge(_assets_and_job(folder, execution, standalone=standalone), automation)
 

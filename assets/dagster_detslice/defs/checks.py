@@ -77,3 +77,20 @@ def _no_regression(key: dg.AssetKey, night: Night) -> dg.AssetCheckResult:
         description=" ".join([f"{words.headline(verdict.comparisons)} against {verdict.baseline}.", *found]),
         metadata={"baseline": verdict.baseline, "details": dg.MetadataValue.md(details)},
     )
+
+
+def for_partition(
+    result: dg.AssetCheckResult | dg.AssetCheckEvaluation, partition: str | None
+) -> dg.AssetCheckEvaluation:
+    """The result as an event that stands by itself, outside the step of its asset."""
+    assert result.asset_key is not None
+    assert result.check_name is not None
+    return dg.AssetCheckEvaluation(
+        asset_key=result.asset_key,
+        check_name=result.check_name,
+        passed=result.passed,
+        metadata=result.metadata,
+        severity=result.severity,
+        description=result.description,
+        partition=partition,
+    )

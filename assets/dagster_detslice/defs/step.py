@@ -83,18 +83,8 @@ class Step:
 
     def _report_checks(self, results: list[dg.AssetCheckResult]) -> None:
         for result in results:
-            assert result.asset_key is not None
-            assert result.check_name is not None
-            evaluation = dg.AssetCheckEvaluation(
-                asset_key=result.asset_key,
-                check_name=result.check_name,
-                passed=result.passed,
-                metadata=result.metadata,
-                severity=result.severity,
-                description=result.description,
-                partition=self.night.id,
-            )
-            self.context.log_event(evaluation)  # type: ignore[arg-type]  # it takes these, though its type omits them
+            # It takes these too, though its type leaves them out.
+            self.context.log_event(checks.for_partition(result, self.night.id))  # type: ignore[arg-type]
 
     def _log_materialization(self, stage: str, asset: str) -> None:
         materialization = dg.AssetMaterialization(

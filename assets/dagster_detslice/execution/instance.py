@@ -18,6 +18,10 @@ def home(store: Store) -> Path:
     return Path(os.environ.get("DAGSTER_HOME") or local_folder(store) / "_dagster").expanduser().absolute()
 
 
+def has_instance(store: Store) -> bool:
+    return home(store).is_dir()
+
+
 def open_instance(store: Store) -> dg.DagsterInstance:
     folder = home(store)
     folder.mkdir(parents=True, exist_ok=True)

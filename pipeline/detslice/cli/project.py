@@ -138,18 +138,37 @@ def prune(
     results: o.ResultsFolder = None,
     config: Annotated[Text, option("Its named baselines are kept. Default: ./detslice.toml.", "FILE")] = None,
 ) -> None:
-    """Remove old nights' per-object tables and reports. Their slices, figures and verdicts stay."""
+    """Remove old nights' per-object data and reports. Their slices, figures and verdicts stay."""
     from detslice.cli.overview import short
     from detslice.project import prune as pruning
     from detslice.project.config import Project
     from detslice.store.folder import Store
+    from detslice.store.migration import migrate
 
     project = Project.load_if_any(config)
-    paths = pruning.prunable(Store(results or project.results), keep, [m.baseline for m in project.config.models])
+    store = Store(results or project.results)
+    paths = pruning.prunable(store, keep, [model.baseline for model in project.config.models])
     megabytes = sum(file.stat().st_size for path in paths for file in pruning.files_under(path)) / 1e6
     for path in paths:
         say(f"  {short(path)}")
-    if delete:
-        pruning.remove(paths)
     amount = f"{count(len(paths), 'item')}, {megabytes:,.1f} MB"
-    say("Nothing to prune." if not paths else f"Deleted {amount}." if delete else f"Would delete {amount}. Pass --yes.")
+    if not paths:
+        say("Nothing to prune.")
+    elif not delete:
+        say(f"Would delete {amount}. Pass --yes.")
+    else:
+        migrate(store)
+        pruning.remove(paths)
+        _tell_dagster(store, project.config.execution.key_prefix)
+        say(f"Deleted {amount}.")
+
+
+def _tell_dagster(store: "Store", key_prefix: str) -> None:
+    """So that it no longer shows what was pruned as materialized."""
+    from dagster_detslice.defs.keys import Naming
+    from dagster_detslice.defs.status import forget_gone
+    from dagster_detslice.execution.instance import has_instance, open_instance
+
+    if has_instance(store):
+        with open_instance(store) as instance:
+            forget_gone(instance, store, Naming(key_prefix))

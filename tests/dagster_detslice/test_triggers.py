@@ -1,0 +1,98 @@
+import os
+
+import dagster as dg
+import pytest
+
+from dagster_detslice.execution import guard, runs
+from tests.support.deployment import Deployment
+from tests.support.projects import NIGHTS, land, make_project
+from tests.support.scenes import found
+from tests.support.small_project import arrive, bad, configure, good
+
+
+@pytest.fixture
+def project(tmp_path, sample):
+    with Deployment(make_project(tmp_path, sample)) as deployment:
+        yield deployment
+
+
+def dates(tick):
+    return [request.tags["detslice/date"] for request in tick.run_requests]
+
+
+def test_the_schedule_asks_for_missed_nights_in_order_and_says_when_there_are_none(project, sample):
+    assert "No new predictions from yolo on street (last night evaluated: none)" in project.schedule().skip_message
+    for night in NIGHTS[1::-1]:
+        land(project.folder, sample, night)
+    tick = project.schedule()
+    assert dates(tick) == NIGHTS[:2]
+    assert project.materialize(tick.run_requests[0].partition_key).success
+    assert dates(project.schedule()) == dates(project.sensor()) == NIGHTS[1:2]
+
+
+def test_the_sensor_waits_for_the_end_of_a_file_and_asks_once(project, sample):
+    path = land(project.folder, sample, NIGHTS[0])
+    os.truncate(path, 5000)
+    assert "not written to the end" in project.sensor().skip_message
+    assert "still being written" in project.schedule().skip_message
+    os.utime(path, (0, 0))
+    assert (dates(project.sensor()), dates(project.schedule())) == ([], NIGHTS[:1])
+    land(project.folder, sample, NIGHTS[0])
+    assert [dates(project.sensor()) for _ in range(2)] == [NIGHTS[:1], []]
+
+
+def test_a_running_evaluation_is_not_asked_for_again_but_a_killed_one_is(project, sample):
+    land(project.folder, sample, NIGHTS[0])
+    evaluation = project.schedule().run_requests[0].partition_key
+    tags = {runs.PARTITION_TAG: evaluation}
+    run = project.instance.add_run(dg.DagsterRun("evaluation", tags=tags, status=dg.DagsterRunStatus.STARTED))
+    project.instance.add_run_tags(run.run_id, {guard.RUN_LOCK_TAG: guard.run_lock_mark(project.store, run.run_id)})
+    with guard.lock(project.store, evaluation):
+        assert dates(project.schedule()) == []
+    assert dates(project.schedule()) == NIGHTS[:1]
+    assert project.instance.get_run_by_id(run.run_id).is_failure
+
+
+def test_a_run_killed_before_it_took_its_lock_gives_up_its_place_too(project, sample, monkeypatch):
+    land(project.folder, sample, NIGHTS[0])
+    tags = {runs.PARTITION_TAG: project.schedule().run_requests[0].partition_key}
+    project.instance.add_run(dg.DagsterRun("evaluation", tags=tags, status=dg.DagsterRunStatus.STARTING))
+    assert dates(project.schedule()) == []
+    monkeypatch.setattr(runs, "START_SECONDS", -1)
+    assert dates(project.schedule()) == NIGHTS[:1]
+
+
+def test_a_mistake_made_in_the_project_file_later_shows_in_the_tick(project):
+    (project.folder / "detslice.toml").write_text("reslts = 'x'")
+    assert "did you mean 'results'" in project.schedule().skip_message
+
+
+def test_the_sensor_tries_a_failing_night_once_and_the_schedule_again(tmp_path):
+    with Deployment(configure(tmp_path)) as project:
+        arrive(tmp_path, 1, [found([0, 0, -1, 1])])
+        (request,) = project.sensor().run_requests
+        assert not project.materialize(request.partition_key).success
+        assert (dates(project.sensor()), dates(project.schedule())) == ([], ["2026-03-01"])
+
+
+def test_the_sensor_mends_a_night_each_time_that_it_loses_a_file_and_runs_only_that_asset(tmp_path):
+    with Deployment(configure(tmp_path)) as project:
+        arrive(tmp_path, 1, good())
+        (evaluation,) = project.launch(project.sensor())
+        for _ in range(2):
+            assert dates(project.sensor()) == []
+            project.store.file("slices", evaluation).unlink()
+            tick = project.sensor()
+            assert tick.run_requests[0].asset_selection == [dg.AssetKey("slices")]
+            assert project.launch(tick) == [evaluation]
+
+
+def test_the_sensor_judges_a_night_again_once_its_late_baseline_is_evaluated(tmp_path):
+    with Deployment(configure(tmp_path)) as project:
+        arrive(tmp_path, 2, bad())
+        (second,) = project.launch(project.sensor())
+        arrive(tmp_path, 1, good())
+        project.launch(project.sensor())
+        assert project.launch(project.sensor()) == [second]
+        assert not project.check(second, "comparisons", "no_regression").passed
+        assert dates(project.sensor()) == dates(project.schedule()) == []
