@@ -102,6 +102,15 @@ def test_one_table_of_the_verdict_alone_reports_the_other_too(project):
     assert {"lost", "comparisons"} <= project.materialized(evaluation)
 
 
+def test_the_report_alone_makes_the_whole_night_and_checks_it(project):
+    evaluation = asked_for(project, 1, good())
+    assert project.materialize(evaluation, "report").success
+    assert (project.materialized(evaluation), project.check(evaluation, "comparisons", "gates").passed) == (
+        set(SPECS),
+        True,
+    )
+
+
 def test_a_view_shows_its_table_a_chart_and_a_trend(project):
     result = project.materialize(asked_for(project, 1, bad()), "by_occlusion")
     shown = result.asset_materializations_for_node("views")[-1].metadata

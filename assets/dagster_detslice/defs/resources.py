@@ -31,10 +31,9 @@ class ResultsFolder(dg.ConfigurableResource["ResultsFolder"]):
     @contextmanager
     def open(self, context: Context, naming: Naming) -> Iterator[Step]:
         """The partition's night, locked. Errors that need no traceback become a failure with their message."""
-        with _as_failures(self.root):
-            store, evaluation = Store(self.root), context.partition_key
-        with guarded_step(context.instance, context.run.run_id, store, evaluation), _as_failures(self.root):
-            step = Step(context, naming, _night(self.root, self.project_file, evaluation, context.run.run_id))
+        evaluation, run_id = context.partition_key, context.run.run_id
+        with _as_failures(self.root), guarded_step(context.instance, run_id, Store(self.root), evaluation):
+            step = Step(context, naming, _night(self.root, self.project_file, evaluation, run_id))
             try:
                 yield step
             finally:

@@ -81,8 +81,8 @@ def guarded_step(instance: dg.DagsterInstance, run_id: str, store: Store, evalua
             yield
         except Exception as error:
             if _tag(instance, run_id, ALERTED_TAG) != run_id:  # another of its steps may have failed already
-                reason = error.description if isinstance(error, dg.Failure) else None
-                if problem := alert_failure(store, evaluation, ["The run failed.", reason or repr(error)]):
+                reason = str(error) if isinstance(error, InputError | OSError) else repr(error)
+                if problem := alert_failure(store, evaluation, ["The run failed.", reason]):
                     progress.log.warning(problem)
                 instance.add_run_tags(run_id, {ALERTED_TAG: run_id})
             raise

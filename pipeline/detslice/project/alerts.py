@@ -50,6 +50,6 @@ def _is_old_news(night: Night, told: _Told) -> bool:
     """Neither an upgrade nor an edit of the criteria may send an alert for every night of the past."""
     if format1.wrote(night.store, "evaluations", night.id):
         return True
-    nights = night.state.history.nights(night.request.dataset, night.request.model)
-    is_past = night.state.is_complete and nights[-1][1] != night.id
-    return is_past and told.criteria != night.request.criteria
+    history, request = night.state.history, night.request
+    is_past = night.id in history.complete and history.nights(request.dataset, request.model)[-1][1] != night.id
+    return is_past and told.criteria != request.criteria

@@ -96,6 +96,8 @@ class History:
         """The evaluation that a night's baseline means now."""
         if name is None:
             return NoBaseline("")
+        if name == f"{request.model}@{request.date}" or (name in self.complete and name == request.id):
+            return NoBaseline("This night is the baseline.")
         if "@" in name or name in self.complete:
             try:
                 return self.find(name, request.dataset)
@@ -107,7 +109,9 @@ class History:
         nights = self.nights(request.dataset, name)
         if up_to_then := bisect_right(nights, request.date, key=_DATE):
             return nights[up_to_then - 1][1]
-        return NoBaseline(f"The baseline '{name}' has no evaluation on '{request.dataset}' by {request.date}.", True)
+        return NoBaseline(
+            f"The baseline '{name}' has no evaluation on '{request.dataset}' by {request.date}.", failed=True
+        )
 
 
 def revive(store: Store, evaluation: str) -> None:

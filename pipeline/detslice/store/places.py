@@ -74,7 +74,7 @@ class CatalogPlace(BundlePlace):
     """A night of format 1 has its catalog elsewhere until the folder is migrated."""
 
     def __init__(self, store: Store, evaluation: str) -> None:
-        super().__init__(Bundle(store, CATALOGS, evaluation, evaluation), Catalog)
+        super().__init__(Bundle(store, CATALOGS, evaluation), Catalog)
         self._store, self._evaluation = store, evaluation
 
     def exists(self) -> bool:

@@ -55,6 +55,13 @@ def test_a_night_whose_own_file_is_gone_is_judged_again_too(cli, tmp_path):
     assert (cli("run", "--gate").status, "1 regression" in last_report(tmp_path)) == (3, True)
 
 
+def test_the_night_that_is_pinned_as_the_baseline_is_not_a_failure_and_is_run_once(cli, tmp_path, alerts):
+    configure(tmp_path, 'baseline = "yolo@2026-03-01"')
+    arrive(tmp_path, 1, good())
+    status, out, _ = cli("run", "--gate")
+    assert (status, "This night is the baseline" in out, alerts, len(runs_in(tmp_path))) == (0, True, [], 1)
+
+
 def test_a_new_floor_changes_the_report_and_the_check_without_matching_again(cli, tmp_path):
     configure(tmp_path)
     arrive(tmp_path, 1, bad())
