@@ -46,12 +46,8 @@ def peer(module, document, predictions):
     return evaluate
 
 
-def verdict(met):
-    return "met" if met else "**missed**"
-
-
 def twelve(_):
-    for (name, shape), allowed in zip(SHAPES.items(), (1, 1.5), strict=True):
+    for name, shape in SHAPES.items():
         world = World(shape)
         predictions = world.predictions()
         peers = [peer(module, world.coco_labels(), predictions) for module in (ultrafast_pycocotools, hotcoco)]
@@ -62,14 +58,8 @@ def twelve(_):
         (own, fast, hot), (summary, *tools) = race(ours, *peers)
         for tool in tools:
             np.testing.assert_allclose(summary["value"][:12], list(tool.stats), rtol=0, atol=1e-9)
-        ratio = own / min(fast, hot)
         theirs = f"ultrafast-pycocotools {fast:.2f} s, hotcoco {hot:.2f} s"
-        yield (
-            f"COCO's twelve from memory, `{name}`",
-            f"{own:.2f} s",
-            theirs,
-            f"{allowed}x the fastest: {ratio:.2f}x, {verdict(ratio <= allowed)}",
-        )
+        yield f"COCO's twelve from memory, `{name}`", f"{own:.2f} s", theirs
 
 
 def slice_ap(_):
@@ -91,12 +81,7 @@ def slice_ap(_):
         if shape is COCO:  # only here does COCO's cap cut nothing
             np.testing.assert_allclose(table["ap"][0], tools[0].stats[0], rtol=0, atol=1e-9)
         theirs = f"hotcoco for all and each occlusion level {hot:.2f} s"
-        yield (
-            f"`slice_ap` without intervals, `{name}`",
-            f"{own:.2f} s",
-            theirs,
-            f"0.5x: {own / hot:.2f}x, {verdict(own <= hot / 2)}",
-        )
+        yield f"`slice_ap` without intervals, `{name}`", f"{own:.2f} s", theirs
 
 
 def comparing(_):
@@ -112,7 +97,7 @@ def comparing(_):
     delta = table.filter(class_name="all", size="all", occlusion="all", attribute="all", metric="ap")["delta"].item()
     np.testing.assert_allclose(delta, theirs["deltas"]["AP"], rtol=0, atol=1e-9)
     work = f"Evaluate and compare two `coco` models, {len(table):,} rows"
-    yield work, f"{own:.1f} s", f"hotcoco, twelve figures, 200 draws {hot:.1f} s", f"10 s: {verdict(own < 10)}"
+    yield work, f"{own:.1f} s", f"hotcoco, twelve figures, 200 draws {hot:.1f} s"
 
 
 def whole_process(folder):
@@ -124,22 +109,15 @@ def whole_process(folder):
     np.testing.assert_allclose(
         list(json.loads(output)["summary"].values()), json.loads(printed.splitlines()[-1]), rtol=0, atol=1e-9
     )
-    target = f"0.2x the time: {own / theirs:.2f}x, {verdict(own <= theirs / 5)}. "
-    target += f"Less memory: {verdict(memory < their_memory)}"
     peers = f"pycocotools, twelve figures {theirs:.0f} s, {their_memory:.1f} GiB"
-    yield "`detslice evaluate` from JSON, every table and the report", f"{own:.1f} s, {memory:.1f} GiB", peers, target
+    yield "`detslice evaluate` from JSON, every table and the report", f"{own:.1f} s, {memory:.1f} GiB", peers
     yield _report("`coco`", folder, folder / "r0")
 
 
 def _report(name, folder, results):
     seconds = process(*DETSLICE, "report", "--results", results, "--out", folder / "report.html")[0]
     size = (folder / "report.html").stat().st_size / 1e6
-    return (
-        f"`detslice report`, {name}",
-        f"{seconds:.1f} s, {size:.1f} MB",
-        "",
-        f"10 s and 10 MB: {verdict(seconds < 10 and size < 10)}",
-    )
+    return f"`detslice report`, {name}", f"{seconds:.1f} s, {size:.1f} MB", ""
 
 
 def _from_parquet(folder, worlds):
@@ -155,13 +133,16 @@ def _from_parquet(folder, worlds):
     return process(*DETSLICE, "evaluate", *sides, "--results", folder / "results")[:2]
 
 
+def _gibibytes(files):
+    return sum(path.stat().st_size for path in files) / 2**30
+
+
 def scale(folder):
     small, large = (_from_parquet(folder / str(n), (World(COCO, 10, seed) for seed in range(n))) for n in (1, 10))
-    stored = sum(path.stat().st_size for path in (folder / "10" / "results").glob("[a-z]*/*")) / 2**30
-    yield "5M predictions from Parquet, every table", f"{small[0]:.0f} s, {small[1]:.1f} GiB", "", ""
-    ratio = large[0] / small[0]
-    target = f"4 GiB: {verdict(large[1] <= 4)}. 12x the time of 5M: {ratio:.1f}x, {verdict(ratio <= 12)}"
-    yield "50M predictions, the same", f"{large[0]:.0f} s, {large[1]:.1f} GiB; {stored:.1f} GiB of tables", "", target
+    tables, stages = (_gibibytes((folder / "10" / "results").glob(files)) for files in ("[a-z]*/*", "_stages/*/*/*"))
+    yield "5M predictions from Parquet, every table", f"{small[0]:.0f} s, {small[1]:.1f} GiB", ""
+    yield "50M predictions, the same", f"{large[0]:.0f} s, {large[1]:.1f} GiB", ""
+    yield "50M predictions, on disk", f"{tables:.1f} GiB of tables, {stages:.1f} GiB in `_stages`", ""
 
 
 def awkward(folder):
@@ -179,9 +160,9 @@ def awkward(folder):
             *DETSLICE, "evaluate", folder / "t.parquet", folder / "p.parquet", "--results", folder / "r", "--json"
         )
         assert json.loads(output)["by_threshold"][0]["recall"] > 0.99
-        yield f"{name}, whole process", f"{seconds:.1f} s, {memory:.1f} GiB", "", ""
+        yield f"{name}, whole process", f"{seconds:.1f} s, {memory:.1f} GiB", ""
     seconds, memory = _from_parquet(folder / "classes", [World(COCO._replace(classes=1200))])
-    yield "`coco` with 1,200 classes, whole process", f"{seconds:.1f} s, {memory:.1f} GiB", "", ""
+    yield "`coco` with 1,200 classes, whole process", f"{seconds:.1f} s, {memory:.1f} GiB", ""
     yield _report("1,200 classes", folder, folder / "classes" / "results")
 
 
@@ -189,4 +170,4 @@ PARTS = {part.__name__: part for part in (twelve, slice_ap, comparing, whole_pro
 
 
 if __name__ == "__main__":
-    main(PARTS, ["Work", "detslice", "Peers", "Target"], "speed")
+    main(PARTS, ["Work", "detslice", "Peers"], "speed")

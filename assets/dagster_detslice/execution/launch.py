@@ -1,5 +1,7 @@
 """Run the job for a request, from this process."""
 
+from functools import cache
+
 import dagster as dg
 
 from dagster_detslice.defs.keys import EVALUATIONS, Naming
@@ -46,6 +48,8 @@ def _launch(night: NightState, wanted: list[str], execution: Execution) -> None:
     with open_instance(night.store) as instance:
         runs.fail_dead_runs(instance, night.store)
         instance.add_dynamic_partitions(str(EVALUATIONS.name), [night.id])
+        # Dagster asks its database this twice for every input of every step, which is a tenth of a small run.
+        instance.has_dynamic_partition = cache(instance.has_dynamic_partition)  # type: ignore[method-assign]
         with dg.execute_job(
             job, instance, run_config=_QUIET, tags=runs.tags(night), asset_selection=selection
         ) as result:

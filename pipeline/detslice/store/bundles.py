@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from detslice.model.paths import Location
-from detslice.store.folder import Store, listed, scan_files
+from detslice.store.folder import WORK, Store, listed, scan_files
 
 # Small row groups let a later step skip straight to its images or classes.
 ROW_GROUP = 1 << 16
@@ -57,7 +57,10 @@ class Bundle:
     def add(self, part: str, rows: pl.DataFrame) -> None:
         """One more Parquet file of that part."""
         with self._store.writing(self._next_file(part, "parquet"), self._evaluation) as partial:
-            rows.write_parquet(partial, compression="zstd", compression_level=1, row_group_size=ROW_GROUP)
+            if self._parent.startswith(WORK):  # it is read once and removed, so speed counts for more than size
+                rows.write_parquet(partial, compression="lz4", row_group_size=ROW_GROUP)
+            else:
+                rows.write_parquet(partial, compression="zstd", compression_level=1, row_group_size=ROW_GROUP)
 
     def scan(self, part: str) -> pl.LazyFrame:
         return scan_files([self.folder / name for name in self._files[part]])
