@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from detslice import protocols
-from detslice.comparing.verdicts import Side
+from detslice.comparing.verdicts import Compared
 from detslice.graph import Run
 from detslice.model.errors import InputError
 from detslice.model.rows import MemorySpool
@@ -119,6 +119,6 @@ def _verdict(baseline: Result, candidate: Result, options: dict[str, Any]) -> Ve
     chosen = CompareOptions.parse(options)
     if not isinstance(baseline, Result) or not isinstance(candidate, Result):
         raise InputError("Compare two results of detslice.evaluate or detslice.load.")
-    side = Side(baseline.id, baseline._run.get("rows"), baseline.scan("slice_ap"))
-    verdict: Verdict = candidate._run.compute(STAGES["verdict"], baseline=side, options=chosen)
+    earlier = Compared(baseline.id, baseline._run.get("rows"), baseline.scan("slice_ap"))
+    verdict: Verdict = candidate._run.compute(STAGES["verdict"], baseline=earlier, options=chosen)
     return verdict

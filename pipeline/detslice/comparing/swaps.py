@@ -30,7 +30,7 @@ class SwapTest:
         self._waiting: list[Tensor] = []
 
     def add(self, differences: Tensor) -> tuple[Tensor, Tensor]:
-        """Take tests [N, units] into the family. Returns each one's sum, and that sum's standard error under swaps."""
+        """Let tests [N, units] share the budget. Returns the sum of each, and its standard error under swaps."""
         error = torch.linalg.vector_norm(differences, dim=1)
         moving = error > 1e-12
         self._waiting.append((differences[moving] / error[moving, None]).float())
@@ -44,7 +44,7 @@ class SwapTest:
         self._waiting.clear()
 
     def critical_value(self) -> float:
-        """What the largest |statistic| of the whole family exceeds on no more than the budgeted share of swaps."""
+        """What the largest |statistic| of all the tests exceeds on no more than the budgeted share of swaps."""
         self._draw()
         expected = self.false_alarms * len(self._largest)
         # The draws are the same every night, so their own luck would not average out. Keep a standard error in hand.

@@ -21,8 +21,8 @@ from detslice.slices.rows import Rows
 VERDICTS = ("regressed", "improved", "no_change", "too_few")
 
 
-class Side(NamedTuple):
-    """One of the two evaluations."""
+class Compared(NamedTuple):
+    """What a comparison needs of its baseline."""
 
     id: str | None  # None if it is only in memory
     rows: Rows
@@ -30,7 +30,7 @@ class Side(NamedTuple):
 
 
 def judge(
-    evaluation: str | None, rows: Rows, slice_ap: pl.LazyFrame, baseline: Side | NoBaseline, options: CompareOptions
+    evaluation: str | None, rows: Rows, slice_ap: pl.LazyFrame, baseline: Compared | NoBaseline, options: CompareOptions
 ) -> Verdict:
     """Hold an evaluation against its baseline. Raises `InputError` unless both are of the same labels."""
     if isinstance(baseline, NoBaseline):

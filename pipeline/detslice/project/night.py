@@ -10,7 +10,7 @@ from typing import Any, Self
 import polars as pl
 import torch
 
-from detslice.comparing.verdicts import Side
+from detslice.comparing.verdicts import Compared
 from detslice.graph import Run, Stage
 from detslice.match.shard import Shard, plan_shards
 from detslice.model import progress
@@ -84,8 +84,8 @@ class Night(Run):
     def floor_results(self, floors: list[str]) -> list[FloorResult]:
         return self.compute(self.graph["floor_results"], floors=floors) if floors else []
 
-    def as_side(self) -> Side:
-        return Side(self.id, self.get("rows"), self.get("slice_ap"))
+    def as_compared(self) -> Compared:
+        return Compared(self.id, self.get("rows"), self.get("slice_ap"))
 
     def over_the_nights(self, table: str) -> pl.LazyFrame:
         """That table's rows, with their `date`, for the model's earlier nights and this one."""
@@ -106,7 +106,7 @@ class Night(Run):
             return pick_device(self.request.device) if self.writable else torch.device("cpu")
         if name == "baseline":
             baseline = self.state.baseline
-            return baseline if isinstance(baseline, NoBaseline) else self.beside(baseline).as_side()
+            return baseline if isinstance(baseline, NoBaseline) else self.beside(baseline).as_compared()
         if not self.writable:
             raise InputError(was_pruned("targets", self.id))
         given = getattr(self.request, GIVEN[name])

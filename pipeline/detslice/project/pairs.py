@@ -33,7 +33,9 @@ def verdict_against(night: Night, baseline: str, options: CompareOptions) -> Ver
         return pair.load()
 
     progress.log.info("Comparing with %s", baseline)
-    verdict: Verdict = night.compute(night.graph["verdict"], baseline=night.beside(baseline).as_side(), options=options)
+    verdict: Verdict = night.compute(
+        night.graph["verdict"], baseline=night.beside(baseline).as_compared(), options=options
+    )
     if night.writable and not is_own_pair:
         migrate(night.store)
         pair.save(verdict)
