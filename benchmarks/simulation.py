@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 
 import detslice
+from benchmarks.histories import histories
+from benchmarks.videos import Videos
 from benchmarks.workloads import COCO, World
 from detslice.model.slice_keys import SLICE_KEY, slice_name
 
@@ -65,6 +67,18 @@ def power(trials):
         print(f"{title}, {trials} nights: found on {found}, named first on {first}")
 
 
+def videos(trials):
+    alarms = found = 0
+    for trial in range(trials):
+        world = Videos(seed=trial)
+        before, after = (evaluate(world, world.predictions(model), intervals=False) for model in (0, 1))
+        alarms += "regressed" in detslice.compare(before, after)["verdict"]
+        is_emptied = (pl.col("image_id") < 600) & (pl.col("image_id") % 2 == 0)
+        harmed = evaluate(world, world.predictions(1).filter(~is_emptied), intervals=False)
+        found += "regressed" in detslice.compare(before, harmed)["verdict"]
+    print(f"Five videos, {trials} nights: alarms on {alarms}; every other frame of two emptied, found on {found}")
+
+
 def operating_point(result):
     recall = result.slices.filter("deployed", iou_threshold=0.5).select(*SLICE_KEY, pl.col("^recall.*$"))
     return result.slice_ap.join(recall, on=SLICE_KEY)
@@ -108,6 +122,8 @@ def promises(trials):
 PARTS = {
     "false_alarms": (false_alarms, 200),
     "power": (power, 30),
+    "histories": (histories, 20),
+    "videos": (videos, 200),
     "coverage": (coverage, 60),
     "promises": (promises, 60),
 }

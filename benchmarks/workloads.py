@@ -10,6 +10,7 @@ import polars as pl
 FRAME = np.array([640.0, 480.0])
 LEVELS = {"none": (0.60, 0.0), "partial": (0.28, 0.25), "heavy": (0.12, 0.55)}  # share, difficulty
 SKIES = {"clear": 0.6, "rain": 0.2, "snow": 0.1, "fog": 0.1}
+RUN_NOISE = 0.025  # the spread of a class's handicap between the runs of one recipe
 
 
 class Shape(NamedTuple):
@@ -52,19 +53,26 @@ class World:
             occlusion=pl.Series(list(LEVELS)).gather(rng.choice(3, len(image), p=[p for p, _ in LEVELS.values()])),
         )
 
-    def predictions(self, model: int = 0, *, blind_to: pl.Expr | None = None) -> pl.DataFrame:
-        """All models are equally good, and differ in luck. `blind_to` picks targets of which half go unseen."""
+    def predictions(
+        self, model: int = 0, *, blind_to: pl.Expr | None = None, handicap: float | np.ndarray = 0
+    ) -> pl.DataFrame:
+        """All models are equally good, and differ in luck. `blind_to` picks targets of which half go unseen.
+
+        A `handicap`, for all classes or for each, makes targets that much harder: they are found less often, more
+        loosely and with lower scores. Heavy occlusion is a handicap of 0.55.
+        """
         rng = np.random.default_rng([self.seed, model, 1])
         level = pl.col("occlusion").replace_strict({name: hard for name, (_, hard) in LEVELS.items()})
+        own = pl.Series(np.zeros(self.shape.classes) + handicap).gather(self.targets["category_id"] - 1)
         rows = self.targets.with_columns(
-            hard=level + 0.35 * (pl.col("area") < 1024), blind=False if blind_to is None else blind_to
+            hard=level + 0.35 * (pl.col("area") < 1024) + own, blind=False if blind_to is None else blind_to
         )
         chance = (0.96 - 0.35 * rows["hard"]) * (1 - 0.5 * rows["blind"].cast(pl.Float64))
         seen = rows.filter(rng.random(len(rows)) < chance.to_numpy())
         hard = seen["hard"].to_numpy()
         echoed = seen[np.repeat(np.arange(len(seen)), rng.poisson(self.shape.echoes, len(seen)))]
         parts = [
-            self._around(rng, seen, 0.04 + 0.07 * hard[:, None], 0.05, rng.beta(5 - 3.5 * hard, 2)),
+            self._around(rng, seen, 0.04 + 0.07 * hard[:, None], 0.05, rng.beta((5 - 3.5 * hard).clip(0.2), 2)),
             self._around(rng, echoed, 0.22, 0.3, rng.beta(1, 6, len(echoed))),
         ]
         used = np.bincount(pl.concat(parts)["image_id"], minlength=self.size + 1)[1:]
@@ -76,6 +84,11 @@ class World:
             .sort("image_id", -pl.col("score"), maintain_order=True)
         )
         return ranked.filter(pl.col("score").cum_count().over("image_id") <= self.shape.detections)
+
+    def retrained(self, run: int, handicap: float | np.ndarray = 0) -> pl.DataFrame:
+        """One run of a recipe. Each class has luck of its own in it, which all its images share."""
+        luck = np.random.default_rng([self.seed, run, 2]).normal(0, RUN_NOISE, self.shape.classes)
+        return self.predictions(run, handicap=handicap + luck)
 
     def clutter(
         self, rng: np.random.Generator, image: np.ndarray, label: np.ndarray, score: np.ndarray

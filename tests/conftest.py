@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from data.make_sample import make_sample
+from tests.support.projects import webhook
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -54,6 +55,14 @@ def cli(tmp_path, monkeypatch, cli_in):
     """The same in an empty folder, which is also the test's working folder."""
     monkeypatch.chdir(tmp_path)
     return partial(cli_in, tmp_path)
+
+
+@pytest.fixture
+def alerts(monkeypatch):
+    """The bodies that the project's webhook gets."""
+    with webhook() as (address, received):
+        monkeypatch.setenv("DETSLICE_WEBHOOK_URL", address)
+        yield received
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ import dagster as dg
 from dagster_detslice.defs import status, triggers
 from dagster_detslice.defs.assets import build_assets
 from dagster_detslice.defs.keys import Naming
+from dagster_detslice.defs.prefix import prefix_of, remember_prefix
 from dagster_detslice.defs.resources import IO_KEY, NoValues, ResultsFolder
 from dagster_detslice.execution.executor import guarded_executor
 from dagster_detslice.execution.runs import JOB
@@ -34,6 +35,10 @@ def build_definitions(
     if key_prefix is not None:
         prefix = key_prefix if isinstance(key_prefix, str) else "/".join(key_prefix)
         execution = Execution.parse(execution.model_dump() | {"key_prefix": prefix}, "build_definitions")
+    if standalone:
+        execution = execution.model_copy(update={"key_prefix": prefix_of(store, execution.key_prefix)})
+    else:
+        remember_prefix(store, execution.key_prefix)
     naming = Naming(execution.key_prefix)
     folder = ResultsFolder(root=str(store.root), project_file=str(project.file) if project.file.exists() else None)
     automation = dg.Definitions(

@@ -1,17 +1,23 @@
-"""The Python interface: `evaluate`, `load`, `compare` and `lost`."""
+"""The Python interface: `evaluate`, `load`, `compare`, `lost`, `judge` and `rank`."""
 
 import os
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from detslice import protocols
-from detslice.comparing.verdicts import Compared
+from detslice.comparing.ranking import Ranking, rank_models
+from detslice.comparing.sides import Compared
 from detslice.graph import Run
+from detslice.model import progress
 from detslice.model.errors import InputError
+from detslice.model.floors import require_checkable
+from detslice.model.gate import Gate
 from detslice.model.rows import MemorySpool
 from detslice.model.settings import Settings
-from detslice.model.verdict import CompareOptions, Verdict
+from detslice.model.verdict import Baseline, CompareOptions, Criteria, NoBaseline, Verdict, require_run_count
+from detslice.model.wording import printable
 from detslice.ops.tensors import pick_device
 from detslice.query.evaluation import OWN_TABLES, Evaluation
 from detslice.stages import STAGES
@@ -59,7 +65,8 @@ class _StoredResult(Result):
 
 
 def _in_memory(values: dict[str, Any], device: str) -> Result:
-    return Result(Run(STAGES, values["catalog"].settings, values | {"evaluation": None, "device": pick_device(device)}))
+    sources = {"evaluation": None, "model": None, "device": pick_device(device)}
+    return Result(Run(STAGES, values["catalog"].settings, values | sources))
 
 
 def evaluate(
@@ -105,20 +112,58 @@ def load(results: str | os.PathLike[str], name: str | None = None, *, dataset: s
     return _StoredResult(Night(state, writable=False), str(store.root))
 
 
-def compare(baseline: Result, candidate: Result, **options: Any) -> pl.DataFrame:
-    """The `comparisons` table, regressions first. Keywords: `min_drop`, `false_alarms`, `score`."""
-    return _verdict(baseline, candidate, options).comparisons
+Runs = Result | Sequence[Result]  # a baseline: one run, or several of one recipe
 
 
-def lost(baseline: Result, candidate: Result, **options: Any) -> pl.DataFrame:
+def compare(baseline: Runs, candidate: Result, **options: Any) -> pl.DataFrame:
+    """The `comparisons` table, regressions first. The keywords are the options of a comparison in docs/settings.md.
+
+    What the table cannot show, such as labels that were left out, is logged as a warning.
+    """
+    verdict = _verdict(baseline, candidate, CompareOptions.parse(options))
+    for caution in filter(None, [*verdict.cautions, verdict.undecided]):
+        progress.log.warning(printable(caution))
+    return verdict.comparisons
+
+
+def lost(baseline: Runs, candidate: Result, **options: Any) -> pl.DataFrame:
     """The targets that the baseline found and the candidate does not, outright or at the operating score."""
-    return _verdict(baseline, candidate, options).lost
+    return _verdict(baseline, candidate, CompareOptions.parse(options)).lost
 
 
-def _verdict(baseline: Result, candidate: Result, options: dict[str, Any]) -> Verdict:
-    chosen = CompareOptions.parse(options)
-    if not isinstance(baseline, Result) or not isinstance(candidate, Result):
-        raise InputError("Compare two results of detslice.evaluate or detslice.load.")
-    earlier = Compared(baseline.id, baseline._run.get("rows"), baseline.scan("slice_ap"))
-    verdict: Verdict = candidate._run.compute(STAGES["verdict"], baseline=earlier, options=chosen)
+def judge(baseline: Runs | None, candidate: Result, *, floors: Sequence[str] = (), **options: Any) -> Gate:
+    """The gate, as `detslice compare` applies it. Its `answer` is PASSED, FAILED or CANNOT_TELL."""
+    criteria = Criteria.parse({"options": CompareOptions.parse(options), "floors": floors})
+    floor_results = _require_result(candidate)._run.compute(STAGES["floor_results"], floors=criteria.floors)
+    require_checkable(floor_results)
+    if baseline is None:
+        return Gate(Verdict.without_baseline(NoBaseline("")), floor_results)
+    return Gate(_verdict(baseline, candidate, criteria.options), floor_results)
+
+
+def rank(models: Mapping[str, Result], **options: Any) -> Ranking:
+    """Order models by AP on the labels that they share. The keywords are those of `compare`."""
+    if not isinstance(models, Mapping):
+        raise InputError("Give the models as a dict from each one's name to its result.")
+    return rank_models({name: _as_compared(result) for name, result in models.items()}, CompareOptions.parse(options))
+
+
+def _verdict(baseline: Runs, candidate: Result, options: CompareOptions) -> Verdict:
+    runs = list(baseline) if isinstance(baseline, list | tuple) else [baseline]
+    require_run_count(len(runs))
+    bar = [_as_compared(run) for run in runs]
+    verdict: Verdict = _require_result(candidate)._run.compute(
+        STAGES["verdict"], baseline=Baseline(bar), options=options
+    )
     return verdict
+
+
+def _as_compared(given: object) -> Compared:
+    result = _require_result(given)
+    return Compared(result.id, result._run.get("model"), result._run.get("rows"), result.scan("slice_ap"))
+
+
+def _require_result(given: object) -> Result:
+    if not isinstance(given, Result):
+        raise InputError(f"Compare results of detslice.evaluate or detslice.load, not a {type(given).__name__}.")
+    return given

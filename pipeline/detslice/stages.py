@@ -7,7 +7,8 @@ An input that is not a stage is one of these sources:
                  what the user gave: paths, or tables in memory
     baseline, options, floors
                  what the evaluation is held against
-    evaluation   its id, if it is stored
+    evaluation, model
+                 its id and its model's name, if it is stored
     device       where matching runs
     spool        where validation puts its batches
 """
@@ -107,6 +108,7 @@ STAGES = Graph(
             inputs=("raw_targets", "raw_predictions", "given_images", "given_image_attributes", "spool"),
             settings=(*_OF_TARGETS, *_OF_PREDICTIONS, *_JOINING),
             makes=ValidRows,
+            version=2,
             quotes_paths=True,
             group="validate",
             about="Both sides joined on images and classes, with every row checked against the named rules.",
@@ -118,6 +120,7 @@ STAGES = Graph(
             inputs=("valid_rows",),
             settings=tuple(Settings.model_fields),  # later stages find their settings in the catalog
             makes=Catalog,
+            version=2,
             group="validate",
             about="The images, classes and settings that this evaluation's tables refer to.",
         ),
@@ -130,6 +133,7 @@ STAGES = Graph(
             inputs=("valid_rows",),
             settings=("protocol", "max_detections"),
             makes=OfficialFigures,
+            version=2,
             group="official",
             about="The benchmark's own figures, matched by its rules in each image shard and then summed.",
         ),
@@ -143,6 +147,7 @@ STAGES = Graph(
             inputs=("valid_rows",),
             settings=("iou",),
             makes=Matches,
+            version=2,
             group="match",
             about="Every prediction and target with its outcome, matched in each image shard and then merged.",
         ),
@@ -173,8 +178,9 @@ STAGES = Graph(
         Stage(
             "verdict",
             judge,
-            inputs=("evaluation", "rows", "slice_ap", "baseline", "options"),
+            inputs=("evaluation", "model", "rows", "slice_ap", "baseline", "options"),
             makes=Verdict,  # stored as the tables `comparisons` and `lost`
+            version=2,
             group="compare",
         ),
         Stage("floor_results", check_floors, inputs=("floors", "rows", "slices", "slice_ap"), makes=None),

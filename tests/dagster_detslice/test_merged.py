@@ -54,6 +54,14 @@ def test_the_prefix_of_the_project_file_also_holds_for_runs_from_the_command_lin
         assert {"eval/by_class", "eval/matches"} <= project.materialized(evaluation)
 
 
+def test_a_prefix_that_was_given_in_python_also_holds_for_runs_from_the_command_line(project, cli):
+    arrive(project.folder, 1, good())
+    assert cli("run").status == 0
+    (evaluation,) = project.store.stems("evaluations")
+    assert "vision/eval/predictions" in project.materialized(evaluation)
+    assert not project.instance.get_materialized_partitions(dg.AssetKey("predictions"))
+
+
 def test_a_prefix_that_is_no_key_is_refused(tmp_path):
     with pytest.raises(ValueError, match="key_prefix"):
         Deployment(configure(tmp_path), THEIRS, key_prefix="a b")

@@ -1,13 +1,13 @@
 """The asset checks: one per validation rule on `valid_rows`, and two on `comparisons`."""
 
 import warnings
+from dataclasses import replace
 
 import dagster as dg
 import polars as pl
 
 from dagster_detslice.defs.keys import EVALUATIONS, Naming
-from detslice.model.floors import FloorResult
-from detslice.project.night import Night
+from detslice.model.gate import Answer, Gate
 from detslice.report import markdown, words
 from detslice.validate import rules
 
@@ -46,36 +46,39 @@ def of_rules(naming: Naming, rejected: pl.DataFrame, *, stops: bool) -> list[dg.
     return results
 
 
-def of_verdict(naming: Naming, night: Night, floors: list[FloorResult]) -> list[dg.AssetCheckResult]:
+def of_gate(naming: Naming, title: str, gate: Gate) -> list[dg.AssetCheckResult]:
     key = naming.key("comparisons")
-    failing_first = sorted(floors, key=lambda result: result.passed)
+    failing_first = sorted(gate.floors, key=lambda result: result.passed)
     floors_hold = dg.AssetCheckResult(
         asset_key=key,
         check_name="gates",
-        passed=all(result.passed for result in floors),
+        passed=not gate.failed_floors,
         description=" ".join(f"{result}." for result in failing_first) or "None are set.",
     )
-    return [_no_regression(key, night), floors_hold]
+    return [_no_regression(key, title, replace(gate, floors=[])), floors_hold]
 
 
-def _no_regression(key: dg.AssetKey, night: Night) -> dg.AssetCheckResult:
-    verdict = night.verdict
-    if verdict.baseline is None:
+def _no_regression(key: dg.AssetKey, title: str, gate: Gate) -> dg.AssetCheckResult:
+    """A check that could not test has not passed, but it is only a warning."""
+    verdict = gate.verdict
+    severity = dg.AssetCheckSeverity.WARN if gate.doubt else dg.AssetCheckSeverity.ERROR
+    if not verdict.bar:
         return dg.AssetCheckResult(
             asset_key=key,
             check_name="no_regression",
-            passed=not verdict.failed,
-            severity=dg.AssetCheckSeverity.WARN,
-            description=f"Not compared. {verdict.reason}",
+            passed=gate.accepted or not verdict.reason,
+            severity=severity,
+            description=f"Not compared. {verdict.reason or 'No baseline is set.'}",
         )
     found = [words.finding(row) + "." for row in words.findings(verdict.comparisons, "regressed")[:5]]
-    details = markdown.comparison(verdict, night.request.title, verdict.baseline)
+    sentences = [f"{words.headline(gate)} {words.against(verdict)}.", *words.cautions(verdict), gate.doubt, *found]
     return dg.AssetCheckResult(
         asset_key=key,
         check_name="no_regression",
-        passed=not verdict.regressed,
-        description=" ".join([f"{words.headline(verdict.comparisons)} against {verdict.baseline}.", *found]),
-        metadata={"baseline": verdict.baseline, "details": dg.MetadataValue.md(details)},
+        passed=gate.answer == Answer.PASSED,
+        severity=severity,
+        description=" ".join(filter(None, sentences)),
+        metadata={"baseline": verdict.baseline, "details": dg.MetadataValue.md(markdown.comparison(gate, title))},
     )
 
 

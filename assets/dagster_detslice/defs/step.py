@@ -62,12 +62,12 @@ class Step:
             return checks.of_rules(self.naming, night.get(stage).rejected, stops=False)
         if stage != "verdict":
             return []
-        floors = night.floor_results(night.request.criteria.floors)
+        gate = night.gate()
         self.report_earlier_stages()
-        if problem := alerts.tell_bad_news(night, floors):
+        if problem := alerts.tell_bad_news(night, gate):
             self.context.log.warning(problem)
             progress.log.warning(problem)
-        return checks.of_verdict(self.naming, night, floors)
+        return checks.of_gate(self.naming, night.request.title, gate)
 
     def _run_has(self, key: dg.AssetKey) -> bool:
         return key in self.context.job_def.asset_layer.selected_asset_keys

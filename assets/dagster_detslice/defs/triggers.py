@@ -30,7 +30,7 @@ def nightly(project: Project, store: Store, naming: Naming) -> dg.ScheduleDefini
     )
     def tick(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         found = _survey(project, store)
-        ready, status = [], [*found.problems, *found.idle]
+        ready, status = [], [*found.problems, *found.untested, *found.idle, *found.notes]
         for night in _not_under_way(found.pending, store, context.instance):
             # A broken file that has fallen quiet is run too, so that it fails where people look.
             if night.is_complete or is_ready(night.request, settings.quiet_seconds, broken_too=True):
@@ -67,6 +67,7 @@ def new_predictions(project: Project, store: Store, naming: Naming) -> dg.Sensor
         requests = [_run_request(night, store, naming, context.instance) for night in ready]
         status = [
             *found.problems,
+            *found.untested,
             *(f"{night.request.title}: an input is not written to the end." for night in waiting),
         ]
         reason = None if requests else " ".join(status) or "No new predictions."

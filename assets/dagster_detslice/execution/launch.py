@@ -5,6 +5,7 @@ from functools import cache
 import dagster as dg
 
 from dagster_detslice.defs.keys import EVALUATIONS, Naming
+from dagster_detslice.defs.prefix import prefix_of
 from dagster_detslice.defs.resources import BAD_INPUT
 from dagster_detslice.execution import cluster, runs
 from dagster_detslice.execution.executor import failure_message, run_failure_message
@@ -42,6 +43,7 @@ def ensure_evaluated(request: Request, store: Store, execution: Execution, *, ev
 
 def _launch(night: NightState, wanted: list[str], execution: Execution) -> None:
     charts.warm_up()
+    execution = execution.model_copy(update={"key_prefix": prefix_of(night.store, execution.key_prefix)})
     where = {"results": str(night.store.root), "execution": execution.model_dump_json()}
     job = dg.build_reconstructable_job("dagster_detslice.build", "job_for", reconstructable_kwargs=where)
     selection = runs.selection(night, wanted, Naming(execution.key_prefix))

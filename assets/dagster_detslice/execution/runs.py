@@ -28,10 +28,10 @@ def tags(night: NightState) -> dict[str, str]:
 def selection(night: NightState, wanted: list[str], naming: Naming) -> list[dg.AssetKey] | None:
     """The assets that a run needs for those stages; None for all of them.
 
-    A complete night runs only what it lacks, because its input files may be gone. The verdict's step also checks
-    the floors, and `evaluations` makes the report wait for every table.
+    A night that was once complete runs only what it lacks, because its input files may be gone. The verdict's step
+    also checks the floors, and `evaluations` makes the report wait for every table.
     """
-    if not night.is_complete:
+    if not night.is_complete and not night.place("report").exists():
         return None
     with_report = ["verdict", "evaluations"] if "report" in wanted else []
     return naming.keys(*dict.fromkeys([*night.to_make(wanted), *with_report]))

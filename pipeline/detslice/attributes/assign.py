@@ -3,12 +3,14 @@
 import polars as pl
 import torch
 
-from detslice.attributes.overlap import overlap_columns
+from detslice.attributes.bins import bin_names
+from detslice.attributes.overlap import LEVELS, overlap_columns
 from detslice.attributes.properties import sliced_images, sliced_properties
 from detslice.attributes.sizes import require_measurable, size_of
 from detslice.model.catalog import Catalog
 from detslice.model.errors import InputError
-from detslice.model.rows import OVERLAP, Attributes, Matches, ValidRows, pieces
+from detslice.model.reading import PROPERTY
+from detslice.model.rows import OVERLAP, Attributes, Matches, ValidRows, pieces, properties
 from detslice.model.settings import Attribute, Settings
 from detslice.model.wording import some
 
@@ -21,6 +23,17 @@ def make_catalog(valid_rows: ValidRows, settings: Settings) -> Catalog:
     require_measurable(inventory, settings.sizes)
     images = sliced_images(inventory.images, valid_rows.targets.collect(), settings.attributes)
     return Catalog(images, inventory.classes, inventory.facts, settings)
+
+
+def possible_values(catalog: Catalog, targets: pl.DataFrame) -> list[tuple[str, str]]:
+    """Each attribute with each value that it can have, as far as that is known before matching."""
+    asked, images = catalog.settings.attributes, catalog.images
+    columns = [*(images[PROPERTY + name] for name in properties(images.columns)), *sliced_properties(targets, asked)]
+    edges = asked.get(OVERLAP, Attribute()).bins
+    return [
+        *((column.name.removeprefix(PROPERTY), value) for column in columns for value in column.unique()),
+        *((OVERLAP, value) for value in (bin_names(edges) if edges else LEVELS)),
+    ]
 
 
 def object_attributes(valid_rows: ValidRows, matches: Matches, device: torch.device, settings: Settings) -> Attributes:

@@ -16,6 +16,7 @@ from detslice.ops.segments import where
 
 GRID = 20  # cells a side
 CELLS = GRID**2
+LEVELS = ["none", "partial", "heavy"]
 NONE_UP_TO, PARTIAL_UP_TO = 40, 140  # cells: 10% and 35%, the edges that visibility has for `occlusion`
 
 
@@ -31,7 +32,7 @@ def overlap_columns(targets: pl.DataFrame, asked: Attribute, device: torch.devic
         values = binned(share, asked.bins)
     else:
         position = (cells > NONE_UP_TO).cast(pl.Int8) + (cells > PARTIAL_UP_TO).cast(pl.Int8)
-        values = pl.Series(["none", "partial", "heavy"]).gather(position).fill_null("unknown")
+        values = pl.Series(LEVELS).gather(position).fill_null("unknown")
     return [share, values.alias(PROPERTY + OVERLAP)]
 
 

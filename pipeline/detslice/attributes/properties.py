@@ -5,6 +5,7 @@ import re
 import polars as pl
 
 from detslice.attributes.bins import binned
+from detslice.model.catalog import FEW_VIDEOS, group_count
 from detslice.model.errors import InputError
 from detslice.model.reading import PROPERTY
 from detslice.model.rows import OVERLAP, properties
@@ -28,7 +29,7 @@ def sliced_images(images: pl.DataFrame, targets: pl.DataFrame, asked: dict[str, 
     """
     targets = _rename(targets, _RESERVED, "target_")
     images = _rename(images, {*_RESERVED, *properties(targets.columns)}, "image_")
-    if "group" in asked:
+    if "group" in asked or (1 < group_count(images) < FEW_VIDEOS and PROPERTY + "group" not in targets):
         images = images.with_columns(pl.col("group").alias(PROPERTY + "group"))
     known = [*properties(images.columns), *properties(targets.columns), OVERLAP]
     if strange := [name for name in asked if name not in known]:
@@ -66,6 +67,8 @@ def _keep(rows: pl.DataFrame, asked: dict[str, Attribute]) -> pl.DataFrame:
 
 
 def _has_few_values(name: str, values: pl.Series) -> bool:
+    if name == "group":  # videos may have any numbers for names
+        return values.n_unique() <= FEW_WORDS
     if _NEVER_UNASKED.search(name):
         return False
     distinct = values.drop_nulls().unique()

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from detslice.cli import compare, evaluate, pictures, project, serve
+from detslice.cli import compare, evaluate, nights, pictures, project, rank, serve
 from detslice.cli.terminal import complain
 from detslice.model.errors import InputError, RunError
 
@@ -20,6 +20,9 @@ for command in (
     evaluate.evaluate,
     evaluate.check,
     compare.compare,
+    rank.rank,
+    nights.list_,
+    nights.accept,
     pictures.report,
     pictures.show,
     project.init,
@@ -28,7 +31,7 @@ for command in (
     serve.ui,
     serve.worker,
 ):
-    app.command()(command)
+    app.command(command.__name__.rstrip("_"))(command)
 
 
 def _show_version(asked: bool) -> None:
@@ -43,7 +46,7 @@ def _about(
 ) -> None:
     """Where an object detector fails, whether it got worse, and whether that is noise.
 
-    Exit status: 0 done, 2 bad input or usage, 3 a regression or a failed floor, 1 anything else.
+    Exit status: 0 done, 2 bad input or usage, 3 a regression or a failed floor, 4 cannot tell, 1 anything else.
     """
 
 

@@ -54,28 +54,48 @@ def evaluate(
     shards: Annotated[int | None, option("Image shards. Default: by size.", "N", COUNTING)] = None,
     device: Annotated[str, option("auto (default), cpu or cuda.", "NAME", COUNTING)] = "auto",
     more: o.More = None,
-    baseline: Annotated[Text, option("Compare with: previous, a model, MODEL@DATE or an id.", "NAME", VERDICT)] = None,
-    gate: Annotated[bool, option("Exit with 3 on a regression. Implies a baseline.", None, VERDICT, "--gate")] = False,
+    baseline: Annotated[
+        Text,
+        option("Compare with: accepted, previous, a model, MODEL@DATE, an id, or several as A,B,C.", "NAME", VERDICT),
+    ] = None,
+    gate: Annotated[
+        bool,
+        option(
+            "Exit with 3 on a regression, and 4 if it cannot tell. Default baseline: accepted.", None, VERDICT, "--gate"
+        ),
+    ] = False,
     floors: o.Floors = None,
+    margin: o.Margin = None,
+    margin_on: o.MarginOn = None,
+    metrics: o.Metrics = None,
     min_drop: o.MinDrop = None,
+    false_alarms: o.FalseAlarms = None,
+    equal_false_positives: o.EqualFalsePositives = None,
 ) -> None:
     """Evaluate one model's predictions, and write the slice tables."""
     with showing_progress():
         from dagster_detslice.execution.launch import ensure_evaluated
         from detslice.cli import overview
+        from detslice.cli.verdict import exit_with, gate_json, show_gate
+        from detslice.model.floors import require_checkable
+        from detslice.model.gate import Gate
         from detslice.model.paths import locate
         from detslice.model.request import Request
-        from detslice.model.verdict import Criteria, NoBaseline, Verdict
+        from detslice.model.verdict import ACCEPTED, Criteria, NoBaseline, Verdict
         from detslice.project.config import Execution, Project
         from detslice.project.inputs import input_at
-        from detslice.project.submit import with_earlier_criteria
+        from detslice.project.night import Night
+        from detslice.project.submit import under_stored_rules, with_earlier_criteria
         from detslice.stages import RULES_VERSION
         from detslice.store.folder import Store
+        from detslice.store.history import History
         from detslice.store.migration import migrate
 
         settings = o.settings_from(context.params)
-        asked = {"baseline": baseline or ("previous" if gate else None), "floors": floors}
-        criteria = Criteria.parse(o.given(asked) | {"options": o.given({"min_drop": min_drop})}, "options")
+        gate = gate or margin is not None  # a margin is asked for only to be enforced
+        options = o.compare_options(context.params | {"score": None})  # here --score is the setting
+        asked = {"baseline": baseline or (ACCEPTED if gate else None), "floors": floors, "options": options}
+        criteria = Criteria.parse(o.given(asked), "options")
         if results:
             store, execution = Store(results), Execution()
         else:
@@ -96,22 +116,24 @@ def evaluate(
             "shards": shards,
             "device": device,
         }
-        request = with_earlier_criteria(store, Request.parse(fields, "options"))
+        request = with_earlier_criteria(store, under_stored_rules(History(store), Request.parse(fields, "options")))
+        if criteria.floors and store.has("evaluations", request.id) and not store.is_pruned(request.id):
+            require_checkable(Night.open(store, request.id).floor_results(criteria.floors))  # before they are saved
         night = ensure_evaluated(request, store, execution, even_if_pruned=True)
         verdict = night.verdict if criteria.baseline else Verdict.without_baseline(NoBaseline(""))
-        floor_results = night.floor_results(criteria.floors)
+        outcome = Gate(verdict, night.floor_results(criteria.floors), night.state.is_accepted)
 
     if as_json:
-        say_json(overview.evaluation_json(night) | overview.verdict_json(verdict, floor_results))
+        say_json(overview.evaluation_json(night) | gate_json(outcome))
     else:
         overview.show_evaluation(night)
-        overview.show_verdict(verdict, floor_results)
+        show_gate(outcome)
         overview.show_whereabouts(night)
-    o.require_checkable(floor_results)
-    if verdict.failed:
+    require_checkable(outcome.floors)
+    if verdict.failed and not outcome.accepted:
         raise InputError(verdict.reason)
-    if (gate and verdict.regressed) or not all(result.passed for result in floor_results):
-        raise typer.Exit(o.REGRESSION)
+    if gate or outcome.failed_floors:
+        exit_with([outcome])
 
 
 def _name(given: str) -> str:

@@ -8,11 +8,11 @@ import typer
 from detslice.model.errors import InputError
 
 if TYPE_CHECKING:
-    from detslice.model.floors import FloorResult
     from detslice.model.settings import Settings
+    from detslice.model.verdict import CompareOptions
     from detslice.project.night import Night
+    from detslice.store.folder import Store
 
-REGRESSION = 3  # the exit status
 READING, COUNTING, VERDICT = "Reading and joining", "Counting", "Verdict"
 
 
@@ -50,29 +50,55 @@ Floors = Annotated[
     ),
 ]
 MinDrop = Annotated[float | None, option("The smallest change worth reporting. Default: 0.01.", "X", VERDICT)]
+FalseAlarms = Annotated[float | None, option("The chance of any false alarm. Default: 0.05.", "X", VERDICT)]
+Metrics = Annotated[
+    Text,
+    option("Those that gate. Default: ap,recall,recall_at_score,iou,false_positives. Also: score.", "A,B", VERDICT),
+]
+Margin = Annotated[float | None, option("Pass only if no harm beyond this is shown.", "X", VERDICT)]
+MarginOn = Annotated[Text, option("Where: overall, classes (default; overall too) or slices.", "WHAT", VERDICT)]
+EqualFalsePositives = Annotated[
+    bool | None,
+    option(
+        "Compare at equal false positives. Default: only different models whose files were cut at different scores.",
+        None,
+        VERDICT,
+        "--equal-fp/--own-scores",
+    ),
+]
+WHICH = "A model's name (its latest), MODEL@DATE, or an evaluation id."
 
 
 def given(values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
+def results_folder(results: str | None) -> "Store":
+    from detslice.project.config import Project
+    from detslice.store.folder import Store
+
+    return Store(results or Project.load_if_any().results)
+
+
 def stored_night(results: str | None, name: str | None, dataset: str | None) -> "Night":
     """What it lacks is made when it is needed, and is also stored unless the folder is read-only."""
-    from detslice.project.config import Project
     from detslice.project.night import Night
     from detslice.project.state import NightState
-    from detslice.store.folder import Store
     from detslice.store.history import History
 
-    store = Store(results or Project.load_if_any().results)
+    store = results_folder(results)
     history = History(store)
     return Night(NightState.open(store, history.find(name, dataset), history), writable=store.is_writable())
 
 
-def require_checkable(floors: "list[FloorResult]") -> None:
-    for result in floors:
-        if result.problem:
-            raise InputError(result.problem)
+def compare_options(parameters: dict[str, Any]) -> "CompareOptions":
+    """Every parameter that has the name of a comparison's option is that option."""
+    from detslice.model.verdict import CompareOptions
+
+    values = given({name: value for name, value in parameters.items() if name in CompareOptions.model_fields})
+    if "metrics" in values:
+        values["metrics"] = [name.strip().lower() for name in values["metrics"].split(",")]
+    return CompareOptions.parse(values, "options")
 
 
 def settings_from(parameters: dict[str, Any]) -> "Settings":

@@ -13,7 +13,7 @@ from detslice.model import progress
 from detslice.model.errors import InputError
 from detslice.model.wording import count
 
-_WHICH = "A model's name (its latest), MODEL@DATE, or an evaluation id. Default: the latest of all."
+_WHICH = f"{o.WHICH} Default: the latest of all."
 ImageFolder = Annotated[Text, option("Where the image files are. Default: the evaluation's.", "DIR")]
 
 
@@ -60,14 +60,14 @@ def show(
 ) -> None:
     """Save annotated images for one slice and outcome, the worst first."""
     with showing_progress():
-        from detslice.model.slice_keys import select_slice, slice_name
+        from detslice.model.slice_keys import attribute_values, select_slice, slice_name
         from detslice.query import cases
         from detslice.report import image_files
         from detslice.report.drawing import Painter
 
         night = o.stored_night(results, evaluation, dataset)
         folder = _checked_folder(image_folder) or night.request.image_folder
-        key = select_slice(where, night.catalog.classes, night.catalog.sizes, night.tables.slice_ap)
+        key = select_slice(where, night.catalog, attribute_values(night.tables.slice_ap))
         chosen = cases.by_outcome(night.tables, key, outcome, limit)
         painter = Painter(night.tables, chosen, image_files.find_folder(folder, night.request, night.catalog))
         names = []

@@ -14,11 +14,14 @@ from detslice.cli import options as o
 from detslice.cli.options import Text, option
 from detslice.cli.terminal import complain, heading, say, showing_progress
 from detslice.model.errors import InputError, RunError
-from detslice.model.wording import count
+from detslice.model.wording import count, some
 
 if TYPE_CHECKING:
+    from detslice.model.gate import Gate
     from detslice.project.config import Project
     from detslice.project.night import Night
+    from detslice.project.pending import Survey
+    from detslice.project.state import NightState
     from detslice.store.folder import Store
 
 
@@ -48,24 +51,40 @@ def init(
 def run(
     config: o.ConfigFile = None,
     gate: Annotated[
-        bool, option("Exit with 3 if a model's last night regressed or fails a floor.", None, None, "--gate")
+        bool,
+        option(
+            "Exit with 3 if a model's last night regressed or fails a floor, and 4 if it cannot tell.",
+            None,
+            None,
+            "--gate",
+        ),
+    ] = False,
+    rescore: Annotated[
+        bool, option("Evaluate earlier nights on today's labels, even on images that are new.", None, None, "--rescore")
     ] = False,
 ) -> None:
     """Evaluate all that is pending in detslice.toml, oldest first."""
     with showing_progress():
+        from detslice.cli.verdict import exit_with
+        from detslice.model.floors import require_checkable
         from detslice.project.config import Project
+        from detslice.project.pending import survey
         from detslice.store.folder import Store
 
         project = Project.load(config)
         store = Store(project.results)
-    errors = _evaluate_pending(project, store)
+        found = survey(project, store, rescore=rescore)
+    errors = _evaluate_pending(project, store, found)
+    for sentence in (*found.idle, *found.notes, *([] if gate else found.untested)):
+        say(sentence)
 
     # The last nights stand whoever evaluated them, so that running again gives the same exit status.
-    worse = False
+    gates = []
     for night in _last_nights(project, store):
         try:
-            worse |= _show_last_night(night)
-            if gate and night.verdict.failed:  # a gate that cannot compare must not pass
+            gates.append(_show_last_night(night))
+            require_checkable(gates[-1].floors)
+            if gate and night.verdict.failed and not gates[-1].accepted:
                 raise InputError(night.verdict.reason)
         except InputError as error:
             complain(f"{night.request.title}: {error}")
@@ -73,18 +92,17 @@ def run(
     if errors:
         heading(f"{count(len(errors), 'problem')}: see the errors above.", "red")
         raise typer.Exit(2 if all(isinstance(error, InputError) for error in errors) else 1)
-    if gate and worse:
-        raise typer.Exit(o.REGRESSION)
+    if gate:
+        exit_with(gates, found.untested if project.config.models else [f"{project.file} lists no model."])
 
 
-def _evaluate_pending(project: "Project", store: "Store") -> list[Exception]:
+def _evaluate_pending(project: "Project", store: "Store", first: "Survey") -> list[Exception]:
     """Returns the errors, which it has shown. It looks again at the end, as a late night is a later one's baseline."""
     with showing_progress():
         from dagster_detslice.execution.launch import ensure_evaluated
         from detslice.cli import overview
         from detslice.project.pending import survey
 
-        first = survey(project, store)
     errors: list[Exception] = [InputError(problem) for problem in first.problems]
     for problem in first.problems:
         complain(problem)
@@ -97,14 +115,21 @@ def _evaluate_pending(project: "Project", store: "Store") -> list[Exception]:
                     night = ensure_evaluated(state.request, store, project.config.execution)
                 overview.show_night(night)
             except (InputError, RunError) as error:
-                complain(f"{state.request.title}: {error}")
+                complain(" ".join([f"{state.request.title}: {error}", *_way_out(state)]))
                 errors.append(error)
                 failed.add(state.id)
         pending = [state for state in survey(project, store).pending if state.id not in failed]
         pending = [state for state in pending if state.attempt not in tried]
-    for sentence in first.idle:
-        say(sentence)
     return errors
+
+
+def _way_out(state: "NightState") -> list[str]:
+    """For a stored night that has lost a file which cannot be rebuilt, and would fail every run."""
+    lost = state.lost()
+    if not state.store.has("comparisons", state.id) or not lost:
+        return []
+    files = f"{state.store.request(state.id)} and {state.store.file('evaluations', state.id)}"
+    return [f"This night has lost {some(lost)}. To give it up, delete {files}."]
 
 
 def _last_nights(project: "Project", store: "Store") -> "Iterator[Night]":
@@ -120,16 +145,18 @@ def _last_nights(project: "Project", store: "Store") -> "Iterator[Night]":
             yield Night(NightState(store, evaluation, request, history), writable=False)
 
 
-def _show_last_night(night: "Night") -> bool:
-    """Returns whether it regressed, or fails a floor."""
+def _show_last_night(night: "Night") -> "Gate":
     from detslice.cli import overview
+    from detslice.cli.verdict import show_gate
 
-    floor_results = night.floor_results(night.request.criteria.floors)
+    gate = night.gate()
     say()
     overview.show_evaluation(night)
-    overview.show_verdict(night.verdict, floor_results)
+    show_gate(gate)
+    if gate.regressed and night.request.criteria.baseline == "accepted":
+        say(f"  Nights like this will go on failing. If it is fine as it is, run: detslice accept {night.id}")
     overview.show_whereabouts(night)
-    return night.verdict.regressed or not all(result.passed for result in floor_results)
+    return gate
 
 
 def prune(
@@ -166,9 +193,10 @@ def prune(
 def _tell_dagster(store: "Store", key_prefix: str) -> None:
     """So that it no longer shows what was pruned as materialized."""
     from dagster_detslice.defs.keys import Naming
+    from dagster_detslice.defs.prefix import prefix_of
     from dagster_detslice.defs.status import forget_gone
     from dagster_detslice.execution.instance import has_instance, open_instance
 
     if has_instance(store):
         with open_instance(store) as instance:
-            forget_gone(instance, store, Naming(key_prefix))
+            forget_gone(instance, store, Naming(prefix_of(store, key_prefix)))

@@ -35,6 +35,10 @@ def complain(message: str) -> None:
     _console(stderr=True).print(Text("Error: ", "bold red") + _text(message), soft_wrap=True)
 
 
+def warn(label: str, message: str) -> None:
+    _console(stderr=True).print(Text(label, "bold yellow") + _text(message), soft_wrap=True)
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> None:
     """The first `left` columns are names; the rest are figures."""
     grid = Table(box=None, padding=(0, 0, 0, 2), header_style="dim")

@@ -24,15 +24,15 @@ from detslice.slices.patterns import with_total
 Row = dict[str, Any]  # of the comparison, where `label` is -1 for class `all` and `pattern` is a position
 
 
-def with_findings(table: pl.DataFrame, metrics: Metrics, critical: float) -> pl.DataFrame:
+def with_findings(table: pl.DataFrame, metrics: Metrics) -> pl.DataFrame:
     """Add `finding`, which numbers the causes of each verdict from 1, and `lead`."""
     table = table.with_row_index()
-    folded = _fold(table, "regressed", metrics, critical) + _fold(table, "improved", metrics, critical)
+    folded = _fold(table, "regressed", metrics) + _fold(table, "improved", metrics)
     findings = pl.DataFrame(folded, {"index": pl.UInt32, "finding": pl.Int64, "lead": pl.Boolean}, orient="row")
     return table.join(findings, on="index", how="left").with_columns(pl.col("lead").fill_null(False))
 
 
-def _fold(table: pl.DataFrame, verdict: str, metrics: Metrics, critical: float) -> list[tuple[int, int, bool]]:
+def _fold(table: pl.DataFrame, verdict: str, metrics: Metrics) -> list[tuple[int, int, bool]]:
     """For each row of that verdict: its index, its finding, and whether it leads."""
     dimensions_named = pl.sum_horizontal(pl.col(SLICE_KEY[1:]) != ALL)
     rows = table.filter(verdict=verdict).with_columns(left="change", named=dimensions_named).to_dicts()
@@ -46,7 +46,7 @@ def _fold(table: pl.DataFrame, verdict: str, metrics: Metrics, critical: float) 
         for row in rows:
             common = cause.common_items(row)
             row["left"] -= cause.explains(row, common)
-            if _same_slice(row, lead) or (common and _is_explained(row, critical)):
+            if _same_slice(row, lead) or (common and _is_explained(row)):
                 folded.append((row["index"], finding, row is lead))
             else:
                 remaining.append(row)
@@ -99,8 +99,8 @@ def _strength(row: Row) -> tuple[float, ...]:
     return round(_evidence(row), 6), -row["items"], -row["named"], row["label"], -row["index"]
 
 
-def _is_explained(row: Row, critical: float) -> bool:
-    return bool(row["metric"] == AP or row["left"] / row["change"] < 0.5 or _evidence(row) <= critical)
+def _is_explained(row: Row) -> bool:
+    return bool(row["metric"] == AP or row["left"] / row["change"] < 0.5 or _evidence(row) <= row["critical_value"])
 
 
 def _evidence(row: Row) -> float:

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from detslice.attributes.assign import possible_values
+from detslice.model.catalog import Catalog
 from detslice.model.errors import InputError
 from detslice.model.floors import Floor, FloorResult, parse_floor
-from detslice.model.slice_keys import select_slice
+from detslice.model.slice_keys import ALL, attribute_values, select_slice
 from detslice.model.wording import some
 from detslice.slices.counts import slices_table
 from detslice.slices.patterns import Slicer
@@ -24,23 +26,48 @@ def check_floors(floors: Sequence[str], rows: Rows, slices: pl.LazyFrame, slice_
     return results
 
 
+def require_known_slices(floors: Sequence[str], catalog: Catalog, targets: pl.DataFrame) -> None:
+    """Raises `InputError` for a floor that could never be checked on these valid targets."""
+    values = possible_values(catalog, targets)
+    for text in floors:
+        try:
+            _slice_of(parse_floor(text), catalog, values)
+        except InputError as error:
+            raise InputError(str(FloorResult(text, None, 0, passed=False, problem=str(error)))) from None
+
+
+def _slice_of(floor: Floor, catalog: Catalog, values: list[tuple[str, str]]) -> pl.Expr:
+    """Which rows of a slice table the floor is about."""
+    settings = catalog.settings
+    if floor.iou is not None and round(floor.iou, 6) not in settings.ious:
+        raise InputError(f"A floor asks for IoU {floor.iou}. The evaluation has {some(settings.ious, 11)}.")
+    if floor.metric.startswith("ap") and floor.metric.endswith("_low") and not settings.intervals:
+        raise InputError(f"{floor.metric} needs the setting `intervals`.")
+    key = select_slice(floor.slice, catalog, values)
+    conditions = {name: pl.col(name) == value for name, value in key.items()}
+    if floor.every_class:
+        if key["class_name"] != ALL:
+            raise InputError(f"It is for every class, and also names '{key['class_name']}'.")
+        conditions["class_name"] = (pl.col("class_name") != ALL) & (pl.col("targets") > 0)
+    return pl.all_horizontal(*conditions.values())
+
+
 def _check(text: str, rows: Rows, slices: pl.LazyFrame, slice_ap: pl.LazyFrame) -> FloorResult:
     floor = parse_floor(text)
-    key = select_slice(floor.slice, rows.catalog.classes, rows.catalog.sizes, slice_ap.collect())
+    inside = _slice_of(floor, rows.catalog, attribute_values(slice_ap.collect()))
     table = slice_ap if floor.metric.startswith("ap") else _counts(floor, rows, slices)
-    row = table.filter(**key).collect()
-    if row.is_empty():
+    lowest_first = table.filter(inside).sort(floor.metric, maintain_order=True).collect()  # undefined ones lead
+    if lowest_first.is_empty():
         return FloorResult(text, None, 0, passed=False)
-    value = row[floor.metric].item()
-    return FloorResult(text, value, row["targets"].item(), passed=value is not None and value >= floor.least)
+    failing = len(lowest_first) - int((lowest_first[floor.metric] >= floor.least).sum())
+    lowest = lowest_first.row(0, named=True)
+    result = FloorResult(text, lowest[floor.metric], lowest["targets"], passed=not failing)
+    return result._replace(lowest_class=lowest["class_name"], failing_classes=failing) if floor.every_class else result
 
 
 def _counts(floor: Floor, rows: Rows, slices: pl.LazyFrame) -> pl.LazyFrame:
     """Every slice at the floor's IoU and score. A score that is off the grid is counted here."""
-    settings = rows.settings
-    iou = settings.primary_iou if floor.iou is None else round(floor.iou, 6)
-    if iou not in settings.ious:
-        raise InputError(f"A floor asks for IoU {iou}. The evaluation has {some(settings.ious, 11)}.")
+    iou = rows.settings.primary_iou if floor.iou is None else round(floor.iou, 6)
     if floor.score is None:
         return slices.filter("deployed", iou_threshold=iou)
     if floor.score not in rows.catalog.score_thresholds:

@@ -29,11 +29,12 @@ class SwapTest:
         self._largest = torch.zeros(draws)
         self._waiting: list[Tensor] = []
 
-    def add(self, differences: Tensor) -> tuple[Tensor, Tensor]:
-        """Let tests [N, units] share the budget. Returns the sum of each, and its standard error under swaps."""
+    def add(self, differences: Tensor, *, budgeted: bool = True) -> tuple[Tensor, Tensor]:
+        """The sum of each test [N, units], and its standard error under swaps. `budgeted` tests share the budget."""
         error = torch.linalg.vector_norm(differences, dim=1)
         moving = error > 1e-12
-        self._waiting.append((differences[moving] / error[moving, None]).float())
+        if budgeted:
+            self._waiting.append((differences[moving] / error[moving, None]).float())
         if sum(map(len, self._waiting)) > 512:  # a matrix product is only fast on many rows at once
             self._draw()
         return differences.sum(1), error * moving

@@ -14,6 +14,7 @@ BINS = 10
 
 def calibration_table(slicer: Slicer) -> pl.DataFrame:
     """Bins are [low, high), as a threshold at `low` would keep them; the last also holds 1.
+    A stray score outside 0..1 counts as the nearer end.
 
     `calibration_error` is the mean of |precision - mean_score| over a slice's bins, weighted by their predictions.
     """
@@ -47,5 +48,5 @@ def _bin_sums(slicer: Slicer, edges: Tensor) -> Tensor:
         label, size, score = (tensors.tensor(rows[name]) for name in ("label", "size", "score"))
         key = (label * sizes + size) * BINS + torch.bucketize(score, edges[1:-1], right=True)
         correct = where(tensors.tensor(rows["outcome"] == CORRECT))
-        sums += torch.stack([totals(key, keys), totals(key[correct], keys), totals(key, keys, score)], 1)
+        sums += torch.stack([totals(key, keys), totals(key[correct], keys), totals(key, keys, score.clamp(0, 1))], 1)
     return sums.view(slicer.classes, sizes, BINS, 3)

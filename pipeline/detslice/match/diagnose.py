@@ -37,8 +37,8 @@ class Diagnosis(NamedTuple):
     under_neighbour: Tensor
 
 
-def diagnose(scene: Scene, claims: Claims, threshold: float) -> Diagnosis:
-    """`claims` are those of the one lane that `threshold` belongs to."""
+def diagnose(scene: Scene, claims: Claims, threshold: float, excused: Tensor) -> Diagnosis:
+    """`claims` are those of the lane of `threshold`. The `excused` are ignored if they claim nothing."""
     (same, same_iou), (other, other_iou) = _nearest(scene)
     outcome = torch.full_like(same, BOTH)
     # Later assignments win, so TIDE's tests stand here in reverse. A false positive that overlaps
@@ -50,6 +50,8 @@ def diagnose(scene: Scene, claims: Claims, threshold: float) -> Diagnosis:
     own_class = (outcome == LOCALIZATION) | (outcome == DUPLICATE)
     target = torch.where(own_class, same, other).masked_fill_(outcome == BACKGROUND, NOTHING)
     iou = torch.where(own_class, same_iou, other_iou)
+    outcome.masked_fill_(excused, IGNORED)
+    target.masked_fill_(excused, NOTHING)
     outcome[claims.prediction] = torch.where(claims.ignored, IGNORED, CORRECT)
     target[claims.prediction], iou[claims.prediction] = claims.target, claims.overlap
 

@@ -7,6 +7,7 @@ import polars as pl
 import torch
 from torch import Tensor
 
+from detslice.match import federated
 from detslice.match.diagnose import Diagnosis, diagnose
 from detslice.match.greedy import Claims, claim
 from detslice.match.pairs import same_class_pairs
@@ -60,9 +61,13 @@ class ShardMatches(Matches):
         return claim(pairs, self._thresholds, (scene.kind != TARGET)[None], region)
 
     @cached_property
+    def _excused(self) -> Tensor:
+        return federated.excused(self._shard)
+
+    @cached_property
     def _diagnosis(self) -> Diagnosis:
         primary = self._claims.take(where(self._claims.lanes & (1 << self._primary_level) != 0))
-        return diagnose(self._shard.scene, primary, self._thresholds[self._primary_level])
+        return diagnose(self._shard.scene, primary, self._thresholds[self._primary_level], self._excused)
 
     @cached_property
     def _hits(self) -> _Events:
@@ -76,6 +81,17 @@ class ShardMatches(Matches):
         target = claims.target.gather(0, row.gather(0, order))
         return _Events(prediction.gather(0, order), level.gather(0, order), target)
 
+    def _ignored(self) -> tuple[Tensor, Tensor]:
+        """Predictions and levels: where one claims an ignored row, or is excused and no hit."""
+        by_claim, hits = self._events(ignored=True), self._hits
+        if not bool(self._excused.any()):
+            return by_claim.prediction, by_claim.level.to(torch.int8)
+        is_ignored = self._excused[:, None].repeat(1, len(self._thresholds))  # [predictions, levels]
+        is_ignored[by_claim.prediction, by_claim.level] = True
+        is_ignored[hits.prediction, hits.level] = False
+        prediction, level = is_ignored.nonzero().unbind(1)
+        return prediction, level.to(torch.int8)
+
     def _target_numbers(self, rows: Tensor) -> Tensor:
         """From positions in this shard to `target`. NOTHING is -1, so it takes the entry at the end."""
         numbers = self._shard.on_device(self._shard.targets["target"])
@@ -83,12 +99,12 @@ class ShardMatches(Matches):
 
     @cached_property
     def _prediction_claims(self) -> pl.DataFrame:
-        hits, ignored = self._hits, self._events(ignored=True)
+        hits = self._hits
         return pl.DataFrame(
             [
                 tensors.lists("correct_at", hits.prediction, hits.level.to(torch.int8), self.size),
                 tensors.lists("correct_for", hits.prediction, self._target_numbers(hits.target), self.size),
-                tensors.lists("ignored_at", ignored.prediction, ignored.level.to(torch.int8), self.size),
+                tensors.lists("ignored_at", *self._ignored(), self.size),
             ]
         )
 

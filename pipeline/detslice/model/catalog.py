@@ -9,7 +9,10 @@ from pydantic import BaseModel
 from detslice.model.settings import Settings
 from detslice.model.wording import count
 
-UNIT_GRID = [step / 20 for step in range(20)]
+USUAL_SCORE = 0.5  # the operating score, unless one is stated or the scores go outside 0..1
+FEW_VIDEOS = 20  # with fewer, whole videos are too few units to show anything, and are cut into stretches of time
+FEWEST_STRETCHES = 30  # over all videos
+STRETCH = "stretch"
 
 
 class Facts(BaseModel):
@@ -25,7 +28,7 @@ class Facts(BaseModel):
     predictions: list[int]  # per class
     rejected: int
     score_grid: list[float]  # the thresholds that suit these scores
-    unit_scores: bool  # all scores lie within 0..1
+    unit_scores: bool  # the scores lie within 0..1, but for strays
     frequencies: dict[str, str] = {}  # LVIS's r, c or f, by class
     notes: list[str]
 
@@ -46,13 +49,24 @@ class Inventory:
     @property
     def unit(self) -> str:
         """What is taken to be independent, and so is resampled."""
-        return "group" if self.images["group"].count() else "image"
+        groups = group_count(self.images)
+        return "image" if not groups else STRETCH if groups < FEW_VIDEOS else "group"
 
-    def units(self) -> pl.Series:
-        """Each image's unit, numbered from 0. An image outside any group is a unit of its own."""
+    def videos(self) -> pl.Series:
+        """Each image's group, numbered from 0. An image outside any group is one of its own."""
         position = pl.int_range(pl.len())
         first = pl.when(pl.col("group").is_null()).then(position).otherwise(pl.col("first").min().over("group"))
         return self.images.with_columns(first=position).select(first.rank("dense") - 1).to_series()
+
+    def units(self, least_per_video: int = 1) -> pl.Series:
+        """Each image's unit, numbered from 0. A video's stretches are equal runs of its frames, numbered in a row."""
+        videos = self.videos()
+        if self.unit != STRETCH:
+            return videos
+        per_video = max(least_per_video, math.ceil(FEWEST_STRETCHES / group_count(self.images)))
+        stretch = (pl.int_range(pl.len()) * per_video // pl.len()).over("video")
+        number = pl.col("video").cast(pl.Int64) * per_video + stretch
+        return videos.to_frame("video").select(number.rank("dense") - 1).to_series()
 
 
 @dataclass(frozen=True)
@@ -74,12 +88,18 @@ class Catalog(Inventory):
         return self.settings.score_thresholds or self.facts.score_grid
 
     @property
+    def score_scale(self) -> tuple[float, float]:
+        """The ends of the range that the scores fill."""
+        grid = self.facts.score_grid
+        return (0, 1) if self.facts.unit_scores else (grid[0], float(f"{2 * grid[-1] - grid[-2]:.6g}"))
+
+    @property
     def usual_score(self) -> float:
         """The operating score of classes that have no deployed threshold of their own."""
         if self.settings.score is not None:
             return self.settings.score
         grid = self.score_thresholds
-        return 0.5 if self.facts.unit_scores else grid[len(grid) // 2]
+        return USUAL_SCORE if self.facts.unit_scores else grid[len(grid) // 2]
 
     @property
     def operating_scores(self) -> list[float]:
@@ -87,12 +107,5 @@ class Catalog(Inventory):
         return [self.settings.deployed.get(name, self.usual_score) for name in self.classes]
 
 
-def score_grid(lowest: float, highest: float) -> list[float]:
-    """0, 0.05 ... 0.95; for other scores, 20 round steps up to the next 1, 2 or 5 times a power of ten."""
-    if lowest >= 0 and highest <= 1:
-        return UNIT_GRID
-    reach = min(max(-lowest, highest), 1e300)
-    power = 10.0 ** max(math.floor(math.log10(reach)), -300)
-    top = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= reach)
-    start, span = (0 if lowest >= 0 else -top), (2 * top if lowest < 0 < highest else top)
-    return [float(f"{start + span * step / 20:.6g}") for step in range(20)]
+def group_count(images: pl.DataFrame) -> int:
+    return images["group"].drop_nulls().n_unique()

@@ -21,5 +21,15 @@ class InvalidRowsError(InputError):
         return type(self), (str(self), self.rejected)  # so that it can leave a worker process
 
 
+class NothingSharedError(InputError):
+    """Two evaluations cannot be compared at all. It is raised with the reason alone."""
+
+    def __str__(self) -> str:
+        return (
+            f"The evaluations cannot be compared: {self.args[0]}. "
+            "Evaluate both models with the same labels, image list and settings."
+        )
+
+
 class RunError(RuntimeError):
     """A run failed for a reason outside its inputs, such as a full disk."""

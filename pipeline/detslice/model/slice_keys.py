@@ -5,7 +5,9 @@ from typing import Any
 
 import polars as pl
 
+from detslice.model.catalog import Catalog
 from detslice.model.errors import InputError
+from detslice.model.settings import Attribute
 from detslice.model.wording import some
 
 ALL = "all"
@@ -32,9 +34,15 @@ def slice_name(key: Mapping[str, Any]) -> str:
     return ", ".join(parts) or "all objects"
 
 
-def select_slice(text: str, classes: list[str], sizes: list[str], slice_ap: pl.DataFrame) -> dict[str, str]:
+def attribute_values(slice_ap: pl.DataFrame) -> list[tuple[str, str]]:
+    """Each attribute with each of its values."""
+    return slice_ap.select("attribute", "value").unique().filter(pl.col("attribute") != ALL).rows()
+
+
+def select_slice(text: str, catalog: Catalog, values: list[tuple[str, str]]) -> dict[str, str]:
     """The key that `text` names. A part may also be spelled out: `class=small`, `size=small`, `occlusion=heavy`."""
-    meanings = _meanings(classes, sizes, slice_ap)
+    classes, sizes = catalog.classes, catalog.sizes
+    meanings = _meanings(classes, sizes, values)
     key: dict[str, str] = {}
     parts = text.split(",")
     while parts:
@@ -50,14 +58,14 @@ def select_slice(text: str, classes: list[str], sizes: list[str], slice_ap: pl.D
         parts = parts[length:]
     key = dict.fromkeys(SLICE_KEY, ALL) | key
     if key["attribute"] != ALL:
-        _require_crossed(key, slice_ap)
+        _require_crossed(key, catalog.settings.attributes.get(key["attribute"], Attribute()))
     return key
 
 
-def _meanings(classes: list[str], sizes: list[str], slice_ap: pl.DataFrame) -> dict[str, dict[str, str]]:
+def _meanings(classes: list[str], sizes: list[str], values: list[tuple[str, str]]) -> dict[str, dict[str, str]]:
     """Each phrase with the columns of the key that it sets. Where a phrase could mean two things, the later wins."""
     meanings: dict[str, dict[str, str]] = {"all": {}, "all objects": {}, "": {}}
-    for attribute, value in slice_ap.select("attribute", "value").unique().filter(pl.col("attribute") != ALL).rows():
+    for attribute, value in values:
         meanings[f"{attribute}={value}"] = {"attribute": attribute, "value": value}
     for level, words in _OCCLUSION_WORDS.items():
         meanings |= {phrase: {"occlusion": level} for phrase in (words, f"occlusion={level}", level)}
@@ -77,8 +85,7 @@ def _leading_phrase(parts: list[str], meanings: dict[str, dict[str, str]]) -> tu
     return None, 0
 
 
-def _require_crossed(key: dict[str, str], slice_ap: pl.DataFrame) -> None:
-    of_attribute = slice_ap.filter(attribute=key["attribute"])
+def _require_crossed(key: dict[str, str], attribute: Attribute) -> None:
     for dimension in ("size", "occlusion"):
-        if key[dimension] != ALL and (of_attribute[dimension] == ALL).all():
+        if key[dimension] != ALL and dimension not in attribute.cross:
             raise InputError(f"'{key['attribute']}' is not crossed with {dimension}. Ask for it with `cross`.")

@@ -4,6 +4,14 @@ import re
 from collections.abc import Iterable
 from itertools import islice
 
+METRIC_NAMES = {
+    "recall": "recall at any score",
+    "recall_at_score": "recall at the operating score",
+    "iou": "mean IoU of found targets",
+    "score": "mean score of found targets",
+    "false_positives": "false positives per image",
+    "ap": "AP",
+}
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 

@@ -1,55 +1,93 @@
-"""Which news of a night is worth an alert, and which has been told already."""
+"""Which news of a night is worth an alert, and which has been told already.
+
+A *cause* is a class that regressed, a floor that failed, or a comparison that could not be made. Each alerts once
+when it begins, and not again while it lasts, nor when its night is evaluated again.
+"""
 
 from pydantic import BaseModel
 
-from detslice.model.floors import FloorResult
-from detslice.model.verdict import Criteria, Verdict
+from detslice.model.gate import Gate
+from detslice.model.slice_keys import ALL
+from detslice.model.verdict import Criteria
 from detslice.project import webhook
 from detslice.project.night import Night
 from detslice.report import words
 from detslice.store import format1
+from detslice.store.folder import Store
+from detslice.store.history import Entry
 from detslice.store.receipts import receipt_path
+
+_REGRESSED = "regressed in "
 
 
 class _Told(BaseModel):
     criteria: Criteria  # what the night was held against
-    causes: list[str]
+    against: str | None = None  # the first run of its bar
+    seen: set[str] = set()  # causes that need no alert for this night any more
+    announced: set[str] = set()  # those of its present causes that an alert has named, on this night or before
 
 
-def bad_news(verdict: Verdict, floors: list[FloorResult]) -> dict[str, list[str]]:
+def bad_news(gate: Gate) -> dict[str, list[str]]:
     """The lines of an alert, by their cause. There are none if all is well."""
-    news = {}
-    if findings := words.findings(verdict.comparisons, "regressed"):
-        headline = f"{words.headline(verdict.comparisons)} against {verdict.baseline}"
-        news[f"regressed against {verdict.baseline}"] = [headline, *map(words.finding, findings[:5])]
-    if verdict.failed:
+    verdict, news = gate.verdict, {}
+    if gate.regressed:
+        classes = set(verdict.comparisons.filter(verdict="regressed")["class_name"])
+        findings = words.findings(verdict.comparisons, "regressed")[:5]
+        lines = [
+            f"{words.headline(gate)} {words.against(verdict)}",
+            *map(words.finding, findings),
+            *words.cautions(verdict),
+        ]
+        news = {f"{_REGRESSED}{name}": lines for name in sorted(classes - {ALL} or classes)}
+    elif verdict.failed and not gate.accepted:
         news["not compared"] = [f"Not compared: {verdict.reason}"]
-    return news | {f"floor {result.floor}": [f"Floor {result}"] for result in floors if not result.passed}
+    elif verdict.undecided and not gate.accepted:
+        news["cannot tell"] = [f"Cannot tell: {verdict.undecided}", *words.cautions(verdict)]
+    return news | {f"floor {result.floor}": [f"Floor {result}"] for result in gate.failed_floors}
 
 
-def tell_bad_news(night: Night, floors: list[FloorResult]) -> str | None:
-    """Alert once for each cause, however often the night is judged. Returns what went wrong in sending, if anything."""
-    request, path = night.request, receipt_path(night.store, night.id, "alerts")
-    told = (
-        _Told.model_validate_json(path.read_bytes()) if path.exists() else _Told(criteria=request.criteria, causes=[])
-    )
-    news = bad_news(night.verdict, floors)
-    lines = [line for cause, lines in news.items() if cause not in told.causes for line in lines]
-    if lines and night.verdict.set_aside:
-        lines.append(night.verdict.set_aside)
-    if not _is_old_news(night, told) and (problem := webhook.post(request.webhook_variable, request.title, lines)):
-        return problem
+def tell_bad_news(night: Night, gate: Gate) -> str | None:
+    """Returns what went wrong in sending, if anything."""
+    request, history, news = night.request, night.state.history, bad_news(gate)
+    against = gate.verdict.bar[0] if gate.verdict.bar else None
+    own = _told(night.store, night.id)
+    twins = [twin for twin in history.twins(Entry.of(request)) if twin != night.id]
+    of_this_run = [told for told in (own, *(_told(night.store, twin) for twin in twins)) if told]
+    announced = _still_lasting(night, against).union(*(told.announced for told in of_this_run))
+    seen = announced.union(*(told.seen for told in of_this_run))
+
+    fresh, problem = news.keys() - seen, None
+    if fresh and not _is_old_news(night, own, twins):
+        lines = dict.fromkeys(line for cause in news if cause in fresh for line in news[cause])
+        problem = webhook.post(request.webhook_variable, request.title, list(lines))
+        if not problem and webhook.address(request.webhook_variable):
+            announced |= fresh
     # After sending: a kill in between repeats the alert, where the other order would lose it.
-    now_told = _Told(criteria=request.criteria, causes=sorted({*told.causes, *news}))
-    if now_told != told or not path.exists():
-        night.store.write_text(path, now_told.model_dump_json())
-    return None
+    seen = (own.seen if own else set()) | (news.keys() - fresh if problem else news.keys())
+    now = _Told(criteria=request.criteria, against=against, seen=seen, announced=announced & news.keys())
+    if now != own:
+        night.store.write_text(receipt_path(night.store, night.id, "alerts"), now.model_dump_json())
+    return problem
 
 
-def _is_old_news(night: Night, told: _Told) -> bool:
-    """Neither an upgrade nor an edit of the criteria may send an alert for every night of the past."""
-    if format1.wrote(night.store, "evaluations", night.id):
+def _told(store: Store, evaluation: str) -> _Told | None:
+    path = receipt_path(store, evaluation, "alerts")
+    return _Told.model_validate_json(path.read_bytes()) if path.exists() else None
+
+
+def _still_lasting(night: Night, against: str | None) -> set[str]:
+    """What was announced of the night before. A regression against another bar is a new one."""
+    earlier = night.state.history.earlier(night.request)
+    before = _told(night.store, earlier[-1].id) if earlier else None
+    if before is None:
+        return set()
+    return {cause for cause in before.announced if before.against == against or not cause.startswith(_REGRESSED)}
+
+
+def _is_old_news(night: Night, own: _Told | None, twins: list[str]) -> bool:
+    """No upgrade, and no edit of the criteria, labels or settings, may send an alert for every night of the past."""
+    if any(format1.wrote(night.store, "evaluations", evaluation) for evaluation in (night.id, *twins)):
         return True
-    history, request = night.state.history, night.request
-    is_past = night.id in history.complete and history.nights(request.dataset, request.model)[-1][1] != night.id
-    return is_past and told.criteria != request.criteria
+    request = night.request
+    is_past = any(date > request.date for date, _ in night.state.history.nights(request.dataset, request.model)[-1:])
+    return is_past and (bool(twins) if own is None else own.criteria != request.criteria)

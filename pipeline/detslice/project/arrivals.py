@@ -11,6 +11,7 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from detslice.model.dates import YEAR_FIRST, dates_in
 from detslice.model.errors import InputError
 from detslice.model.paths import Location, locate, suffix
 from detslice.model.request import Input, Request
@@ -21,7 +22,6 @@ from detslice.stages import RULES_VERSION
 from detslice.store.folder import Store
 
 DATE = "{date}"
-_YEAR_FIRST = re.compile(r"(\d{4})(?:[-_.](\d\d?)[-_.](\d\d?)|(\d\d)(\d\d))")
 _YEAR_LAST = re.compile(r"\d\d?[-_.]\d\d?[-_.]\d{4}")
 _PARSE_UP_TO = 200 << 20  # bytes of JSON that a sensor can parse within its tick
 
@@ -34,7 +34,7 @@ def requests_from_files(project: Project, model: ModelEntry, store: Store, probl
     fields = {"dataset": model.dataset, "model": model.name, "settings": settings, "rules_version": RULES_VERSION}
     fields |= common | project.beyond_the_id(model)
     zone, requests = zoneinfo.ZoneInfo(project.config.nightly.timezone), []
-    for path, date in _nights(project.path(model.predictions), problems):
+    for path, date in matching_files(project.path(model.predictions), problems):
         try:
             predictions = input_at(path, "predictions", settings, store)
         except (InputError, OSError) as error:
@@ -45,25 +45,36 @@ def requests_from_files(project: Project, model: ModelEntry, store: Store, probl
     return requests
 
 
-def _nights(pattern: Location, problems: list[str]) -> Iterator[tuple[Location, datetime.date | None]]:
+def base_folder(pattern: Location) -> Location:
+    """The part of the path before anything that varies."""
+    folder = pattern.parent
+    while DATE in str(folder):
+        folder = folder.parent
+    return folder
+
+
+def date_as_written(pattern: Location, path: Location | str) -> str | None:
+    """What stands for `{date}` in the path; empty for a fixed path; None if the path does not fit the pattern."""
+    first, *rest = map(re.escape, str(pattern).split(DATE))
+    shape = first + "(.+?)" + r"(?:\1)".join(rest) if rest else first + "()"
+    found = re.fullmatch(shape, str(path))
+    return found[1] if found else None
+
+
+def matching_files(pattern: Location, problems: list[str]) -> Iterator[tuple[Location, datetime.date | None]]:
     if DATE not in str(pattern):
         if pattern.exists():
             yield pattern, None
         return
-    folder = pattern
-    while DATE in str(folder):
-        folder = folder.parent
-    first, *rest = str(pattern).removeprefix(str(folder)).lstrip("/\\").split(DATE)
-    shape = re.compile(re.escape(first) + "(.+?)" + r"(?:\1)".join(map(re.escape, rest)))
-    matching: list[Location] = [*folder.glob("*".join(map(glob.escape, (first, *rest))))]
+    folder = base_folder(pattern)
+    parts = str(pattern).removeprefix(str(folder)).lstrip("/\\").split(DATE)
+    matching: list[Location] = [*folder.glob("*".join(map(glob.escape, parts)))]
     for path in sorted(matching, key=str):
-        named = shape.fullmatch(str(path).removeprefix(str(folder)).lstrip("/\\"))
-        if named and (parts := _YEAR_FIRST.fullmatch(named[1])):
-            with suppress(ValueError):
-                yield path, datetime.date(*map(int, filter(None, parts.groups())))
-                continue
-        if named and (_YEAR_FIRST.fullmatch(named[1]) or _YEAR_LAST.fullmatch(named[1])):
-            problems.append(f"{path}: cannot tell which day '{named[1]}' is. Write dates as YYYY-MM-DD.")
+        written = date_as_written(pattern, path) or ""
+        if YEAR_FIRST.fullmatch(written) and dates_in(written):
+            yield path, dates_in(written)[0]
+        elif YEAR_FIRST.fullmatch(written) or _YEAR_LAST.fullmatch(written):
+            problems.append(f"{path}: cannot tell which day '{written}' is. Write dates as YYYY-MM-DD.")
 
 
 def is_ready(request: Request, quiet_seconds: float, *, broken_too: bool) -> bool:

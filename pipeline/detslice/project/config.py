@@ -12,7 +12,7 @@ from detslice.model.errors import InputError
 from detslice.model.paths import Location, locate
 from detslice.model.request import Request
 from detslice.model.settings import Name, Settings, Strict
-from detslice.model.verdict import CompareOptions, Criteria, FalseAlarms, Floors, MinDrop
+from detslice.model.verdict import ACCEPTED, CompareOptions, Criteria, Floors, Judging
 from detslice.model.wording import some
 from detslice.read.files import read_text
 
@@ -52,22 +52,20 @@ class DatasetEntry(Settings):
     image_folder: str | None = None
 
 
-class ModelEntry(Settings):
+class ModelEntry(Settings, Judging):
     """Its settings override its dataset's."""
 
     name: Name
     dataset: str
     predictions: str
-    baseline: str = "previous"
+    baseline: str = ACCEPTED
     gates: Floors = []
-    false_alarms: FalseAlarms = CompareOptions().false_alarms
-    min_drop: MinDrop = CompareOptions().min_drop
 
     @property
     def criteria(self) -> Criteria:
         return Criteria(
             baseline=None if self.baseline == "none" else self.baseline,
-            options=CompareOptions(false_alarms=self.false_alarms, min_drop=self.min_drop),
+            options=CompareOptions(**self.model_dump(include=set(Judging.model_fields))),
             floors=self.gates,
         )
 

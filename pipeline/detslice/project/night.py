@@ -10,17 +10,20 @@ from typing import Any, Self
 import polars as pl
 import torch
 
-from detslice.comparing.verdicts import Compared
+from detslice.attributes.assign import make_catalog
+from detslice.comparing.floors import require_known_slices
+from detslice.comparing.sides import Compared
 from detslice.graph import Run, Stage
 from detslice.match.shard import Shard, plan_shards
 from detslice.model import progress
 from detslice.model.catalog import Catalog
-from detslice.model.errors import InputError, InvalidRowsError
+from detslice.model.errors import InputError, InvalidRowsError, NothingSharedError
 from detslice.model.floors import FloorResult
+from detslice.model.gate import Gate
 from detslice.model.report import Report
 from detslice.model.rows import MemorySpool
 from detslice.model.tables import OBJECT_TABLES
-from detslice.model.verdict import NoBaseline, Verdict
+from detslice.model.verdict import ACCEPTED, Baseline, NoBaseline, Verdict
 from detslice.ops import memory
 from detslice.ops.tensors import pick_device
 from detslice.project.identity import GIVEN
@@ -41,6 +44,8 @@ class Night(Run):
         sources = {
             "request": request,
             "evaluation": state.id,
+            "model": request.model,
+            "accepted": state.is_accepted,
             "options": request.criteria.options,
             "floors": request.criteria.floors,
             "image_folder": request.image_folder,
@@ -84,8 +89,15 @@ class Night(Run):
     def floor_results(self, floors: list[str]) -> list[FloorResult]:
         return self.compute(self.graph["floor_results"], floors=floors) if floors else []
 
+    def gate(self) -> Gate:
+        """Under its own criteria."""
+        return Gate(self.verdict, self.floor_results(self.request.criteria.floors), self.state.is_accepted)
+
     def as_compared(self) -> Compared:
-        return Compared(self.id, self.get("rows"), self.get("slice_ap"))
+        return Compared(self.id, self.request.model, self.get("rows"), self.get("slice_ap"))
+
+    def opened(self, baseline: Baseline[str]) -> Baseline[Compared]:
+        return baseline.map(lambda run: self.beside(run).as_compared())
 
     def over_the_nights(self, table: str) -> pl.LazyFrame:
         """That table's rows, with their `date`, for the model's earlier nights and this one."""
@@ -106,7 +118,7 @@ class Night(Run):
             return pick_device(self.request.device) if self.writable else torch.device("cpu")
         if name == "baseline":
             baseline = self.state.baseline
-            return baseline if isinstance(baseline, NoBaseline) else self.beside(baseline).as_compared()
+            return baseline if isinstance(baseline, NoBaseline) else self.opened(baseline)
         if not self.writable:
             raise InputError(was_pruned("targets", self.id))
         given = getattr(self.request, GIVEN[name])
@@ -127,11 +139,16 @@ class Night(Run):
         return self._own_verdict() if stage.makes is Verdict else super()._obtain(stage)
 
     def _own_verdict(self) -> Verdict:
-        """A night that cannot be compared is still right, and tomorrow's needs it as its baseline."""
+        """A night that cannot be compared is still right, and is completed."""
+        if self.state.would_lose_its_verdict(self.state.verdict_place().receipt()):
+            raise InputError(f"Its verdict cannot be made again. {self.get('baseline').reason}")
         try:
             verdict: Verdict = self.compute(self.graph["verdict"])
-        except InputError as error:
-            return Verdict.without_baseline(NoBaseline(str(error), failed=True))
+        except NothingSharedError as error:
+            reason = str(error)
+            if self.request.criteria.baseline == ACCEPTED:
+                reason += " Or start afresh from this night, with `detslice accept`."
+            return Verdict.without_baseline(NoBaseline(reason, failed=True))
         return verdict
 
     # Storing a value
@@ -195,8 +212,8 @@ class Night(Run):
     def _doing(self, stage: Stage) -> str:
         if stage.name in ("raw_targets", "raw_predictions"):
             return f"Reading {self.get(stage.inputs[0])}"
-        if stage.makes is Verdict and isinstance(self.state.baseline, str):
-            return f"Comparing with {self.state.baseline}"
+        if stage.makes is Verdict and isinstance(self.state.baseline, Baseline):
+            return f"Comparing with {self.state.baseline.latest}"
         return {"valid_rows": "Validating", "report": "Drawing the report"}.get(stage.name, f"Computing {stage.name}")
 
     def clear_work(self) -> None:
@@ -208,7 +225,16 @@ class Night(Run):
 
     def plan(self, name: str) -> list[range]:
         """The shards of a stage that works per shard. There are none once the stage is stored."""
+        self._require_known_floors()
         return [] if self.state.has(name) else plan_shards(self.get("valid_rows"), self.request.shards)
+
+    def _require_known_floors(self) -> None:
+        """Before any matching, but only once the labels have said which classes and attributes there are."""
+        if self.request.criteria.floors and not self.state.is_complete:
+            rows = self.get("valid_rows")
+            require_known_slices(
+                self.request.criteria.floors, make_catalog(rows, self.settings), rows.targets.collect()
+            )
 
     def make_part(self, name: str, images: range) -> bool:
         """Returns false if there was nothing to do."""

@@ -2,41 +2,46 @@
 
 from detslice.model import progress
 from detslice.model.errors import InputError
-from detslice.model.verdict import CompareOptions, NoBaseline, Verdict
+from detslice.model.verdict import ACCEPTED, PREVIOUS, Baseline, CompareOptions, NoBaseline, Verdict, require_run_count
 from detslice.project.night import Night
+from detslice.store import format1
+from detslice.store.baselines import run_names
 from detslice.store.migration import migrate
 
 
-def named_baseline(night: Night, name: str) -> str:
+def named_baseline(night: Night, text: str) -> Baseline[str] | NoBaseline:
     """On the command line, a model's name means its latest evaluation, of this dataset if it has one."""
+    if text in (ACCEPTED, PREVIOUS):
+        own = night.state.named_baseline(text)
+        if isinstance(own, NoBaseline) and own.failed:
+            raise InputError(own.reason)
+        return own
     history, dataset = night.state.history, night.request.dataset
-    if name != "previous":
-        has_this_dataset = bool(history.nights(dataset, name.partition("@")[0]))
-        return history.find(name, dataset if has_this_dataset else None)
-    previous = history.baseline_of(night.request, name)
-    if isinstance(previous, NoBaseline):
-        raise InputError(previous.reason)
-    return previous
+    names = run_names(history, text)
+    require_run_count(len(names))
+    runs = [history.find(name, dataset if history.nights(dataset, name.partition("@")[0]) else None) for name in names]
+    if len(runs) > 1 and night.id in runs:
+        raise InputError(f"The candidate {night.id} is one of the baseline's runs, and would hide its own change.")
+    return Baseline(list(dict.fromkeys(runs)))
 
 
-def verdict_against(night: Night, baseline: str, options: CompareOptions) -> Verdict:
-    """It is stored, unless the night's own verdict is of the same pair. Raises `InputError` if the labels differ."""
+def verdict_against(night: Night, baseline: Baseline[str] | NoBaseline, options: CompareOptions) -> Verdict:
+    """It is stored under the baseline's latest run, unless the night's own verdict already names that one."""
+    if isinstance(baseline, NoBaseline):
+        return Verdict.without_baseline(baseline)
     state = night.state
-    decided_by = state.decided_by("verdict")
-    decided_by.update(baseline=baseline, options=options.model_dump(mode="json"))
-    own, pair = state.verdict_place(), state.pair_place(baseline, decided_by)
+    decided_by = state.verdict_decided_by(baseline, options)
+    own, pair = state.verdict_place(), state.pair_place(baseline.latest, decided_by)
     receipt = own.receipt() if own.exists() else None
-    is_own_pair = receipt is not None and receipt.about["baseline"] == baseline
-    if receipt and is_own_pair and receipt.decided_by == decided_by:
+    if receipt and receipt.decided_by == decided_by:
         return own.load()
     if pair.is_current():
         return pair.load()
 
-    progress.log.info("Comparing with %s", baseline)
-    verdict: Verdict = night.compute(
-        night.graph["verdict"], baseline=night.beside(baseline).as_compared(), options=options
-    )
-    if night.writable and not is_own_pair:
+    progress.log.info("Comparing with %s", baseline.latest)
+    verdict: Verdict = night.compute(night.graph["verdict"], baseline=night.opened(baseline), options=options)
+    is_own_pair = receipt is not None and receipt.about["bar"][-1:] == [baseline.latest]
+    if night.writable and not is_own_pair and not format1.wrote(night.store, "comparisons", pair.stem):
         migrate(night.store)
         pair.save(verdict)
     return verdict

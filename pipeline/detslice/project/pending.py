@@ -4,14 +4,19 @@ import datetime
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 from detslice.model.errors import InputError
 from detslice.model.request import Request
+from detslice.model.wording import count
 from detslice.project.arrivals import DATE, requests_from_files
 from detslice.project.config import ModelEntry, Project
+from detslice.project.near_misses import near_miss
+from detslice.project.new_images import has_new_images
 from detslice.project.state import NightState
+from detslice.project.submit import under_stored_rules
 from detslice.store.folder import Store
-from detslice.store.history import History, revive
+from detslice.store.history import Entry, History, revive
 from detslice.store.migration import migrate
 from detslice.store.requests import load_request
 
@@ -21,13 +26,16 @@ class Survey:
     pending: list[NightState] = field(default_factory=list)  # oldest first, and baselines before their candidates
     idle: list[str] = field(default_factory=list)  # a sentence for each model that has no new predictions
     problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # what was left as it is, and why
+    untested: list[str] = field(default_factory=list)  # why the stored nights may not be the newest
 
 
-def survey(project: Project, store: Store) -> Survey:
+def survey(project: Project, store: Store, *, rescore: bool = False) -> Survey:
     """A night is pending if it is not complete, has lost a file, or has a verdict or report that is out of date.
 
     One model's trouble is noted, and does not stop the others. This also migrates the folder, and makes an earlier
-    evaluation the newest again if its inputs and settings have come back.
+    evaluation the newest again if its inputs and settings have come back. With `rescore`, stored nights are
+    evaluated on today's labels even if those have images that are new to them.
     """
     migrate(store)
     found, snapshot = Survey(), store.snapshot()
@@ -36,7 +44,14 @@ def survey(project: Project, store: Store) -> Survey:
     for model in project.config.models:
         problems: list[str] = []
         try:
-            requests = _wanted(project, model, store, history, problems)
+            from_files = [
+                _as_stored(model, request, history) for request in requests_from_files(project, model, store, problems)
+            ]
+            if not rescore:
+                from_files = _without_falsified(from_files, store, history, found.notes)
+            requests = _with_stored_nights(project, model, from_files, snapshot, history)
+            if missed := near_miss(project, model, history):
+                (found.untested if missed.stops_the_gate else found.notes).append(missed.sentence)
         except (InputError, OSError) as error:
             requests, problems = [], [f"{model.name}: {error}"]
         if not problems and all(request.id in history.complete for request in requests):
@@ -56,23 +71,55 @@ def survey(project: Project, store: Store) -> Survey:
 
 
 def wanted_stages(state: NightState) -> list[str]:
-    """What a project wants made of that night. A pruned one stays pruned, and keeps the verdict that it had."""
-    return state.lost() if state.store.is_pruned(state.id) else state.missing()
+    """What a project wants made of that night. A pruned one stays pruned, and keeps the verdict that it had.
+
+    The exception was pruned only because a twin had superseded it, and has now taken that twin's place again.
+    """
+    store = state.store
+    if store.is_pruned(state.id) and all(map(store.is_pruned, state.history.twins(Entry.of(state.request)))):
+        return state.lost()
+    return state.missing()
 
 
-def _wanted(project: Project, model: ModelEntry, store: Store, history: History, problems: list[str]) -> list[Request]:
+def _as_stored(model: ModelEntry, request: Request, history: History) -> Request:
+    """At a fixed path, the same content is the same night, and new content is never older than the last night."""
+    nights = history.nights(model.dataset, model.name)
+    if DATE not in model.predictions and nights:
+        last = history.entry(nights[-1][1])
+        is_the_last = last.predictions == request.predictions.fingerprint
+        request = request.model_copy(update={"date": last.date if is_the_last else max(last.date, request.date)})
+    return under_stored_rules(history, request)
+
+
+def _without_falsified(requests: list[Request], store: Store, history: History, notes: list[str]) -> list[Request]:
+    """Leave out the requests that would score a stored night on images that it never saw."""
+    kept = []
+    for request in requests:
+        twins = history.twins(Entry.of(request))
+        is_new_twin = twins and request.id not in twins
+        if not is_new_twin or not has_new_images(store, twins[-1], request):
+            kept.append(request)
+    if unseen := len(requests) - len(kept):
+        notes.append(
+            f"{requests[0].model}: the labels have gained images, so the figures of {count(unseen, 'earlier night')} "
+            "stay as they were. If those predictions do cover the new images, run `detslice run --rescore`."
+        )
+    return kept
+
+
+def _with_stored_nights(
+    project: Project, model: ModelEntry, from_files: list[Request], store: Store, history: History
+) -> list[Request]:
     """One request for each of the model's nights, whether its file is still there or only its results are."""
-    stored = history.nights(model.dataset, model.name)
-    by_date: dict[datetime.date, Request] = {}
-    for request in requests_from_files(project, model, store, problems):
-        # At a fixed path, the same content is the same night, however often the file is touched.
-        if DATE not in model.predictions and stored and stored[-1][1].endswith(request.digest):
-            request = request.model_copy(update={"date": stored[-1][0]})
-        by_date[request.date] = request
-    for date, evaluation in stored:
-        if date not in by_date:
-            with suppress(InputError):  # without its request, nothing could be done about it
-                by_date[date] = project.up_to_date(load_request(store, evaluation))
+    by_date = {request.date: request for request in from_files}
+    stored = [evaluation for date, evaluation in history.nights(model.dataset, model.name) if date not in by_date]
+    # The verdict comes just before the row of `evaluations`, so a night that has only the one has lost the other.
+    without_row = [stem for stem in store.stems("comparisons") if "+" not in stem and stem not in history.complete]
+    for evaluation in (*stored, *without_row):
+        with suppress(InputError):  # without its request, nothing could be done about it
+            request = load_request(store, evaluation)
+            if (request.dataset, request.model) == (model.dataset, model.name):
+                by_date.setdefault(request.date, project.up_to_date(request))
     return list(by_date.values())
 
 
@@ -82,13 +129,21 @@ def _idle_sentence(model: ModelEntry, history: History) -> str:
     return f"No new predictions from {model.name} on {model.dataset} (last night evaluated: {last})."
 
 
-def _turn(baselines: dict[tuple[str, str], str], state: NightState) -> tuple[str, int, datetime.date]:
-    """By day, and within a day by the length of the chain of baselines that the night waits for."""
+class _Turn(NamedTuple):
+    """Nights run in this order, so that each finds its baseline the first time."""
+
+    day: str  # its own, or that of a later night that it is pinned to
+    waits_for: int  # the length of its chain of baselines
+    date: datetime.date
+
+
+def _turn(baselines: dict[tuple[str, str], str], state: NightState) -> _Turn:
     request = state.request
     chain, day = [request.model], str(request.date)
     while (baseline := baselines.get((request.dataset, chain[-1]))) and baseline not in chain:
         chain.append(baseline)
-    name, pinned, its_day = chain[-1].rpartition("@")
-    if pinned and (name, its_day) != (request.model, day):  # after the night that it is pinned to
-        return max(day, its_day), len(chain) + len(baselines), request.date
-    return day, len(chain), request.date
+    pinned = [name.strip() for name in chain[-1].split(",") if "@" in name]
+    if pinned and f"{request.model}@{day}" not in pinned:
+        last_day = max(day, *(name.rpartition("@")[2] for name in pinned))
+        return _Turn(last_day, len(chain) + len(baselines), request.date)
+    return _Turn(day, len(chain), request.date)

@@ -10,7 +10,9 @@ import polars as pl
 from detslice.model.errors import InputError
 from detslice.model.paths import Location
 from detslice.model.tables import OBJECT_TABLES
+from detslice.model.verdict import Baseline
 from detslice.project.state import RESTORED, SHARED_STAGES, NightState
+from detslice.store.baselines import run_names
 from detslice.store.folder import SHARED, WORK, Store, listed, remove_tree
 from detslice.store.history import History
 
@@ -21,13 +23,24 @@ def prunable(store: Store, keep: int, pinned: Collection[str] = ()) -> list[Loca
     """What may go when each model keeps its last `keep` nights whole. `pinned` ids and MODEL@DATE names stay."""
     history = History(store)
     from_end = pl.int_range(pl.len()).reverse().over("dataset", "model")
-    named = pl.format("{}@{}", "model", "date").is_in(list(pinned))
+    pinned = [name for text in pinned for name in run_names(history, text)]
+    named = pl.format("{}@{}", "model", "date").is_in(pinned)
     kept = {*history.current.filter((from_end < keep) | named)["evaluation"], *history.complete.intersection(pinned)}
+    kept_nights = _states(store, kept, history)
+    # So that every night that stays can be compared again, its baseline keeps its matches, or else its tables.
+    runs = {run for night in kept_nights if isinstance(night.baseline, Baseline) for run in night.baseline.runs}
+    baselines = _states(store, runs - kept, history)
+    kept |= {night.id for night in baselines if not night.has(*RESTORED)}
     old = [evaluation for evaluation in history.every["evaluation"] if evaluation not in kept]
-    files = [store.file(table, evaluation) for evaluation in old for table in OBJECT_TABLES]
-    files += map(store.report, old)
-    shared = _shared(store, _states(store, kept, history), _states(store, old, history))
-    work = [parent / name for parent in (store.root / WORK, store.cache / "labels") for name in listed(parent)]
+    files = [
+        path for night in old for path in (*(store.file(table, night) for table in OBJECT_TABLES), store.report(night))
+    ]
+    shared = _shared(store, kept_nights, baselines, _states(store, old, history))
+    work = [
+        parent / name
+        for parent in (store.root / WORK, store.cache / "labels", store.cache / "images")
+        for name in listed(parent)
+    ]
     return [path for path in files if path.exists()] + shared + [folder for folder in work if _is_abandoned(folder)]
 
 
@@ -39,12 +52,10 @@ def _states(store: Store, evaluations: Iterable[str], history: History) -> list[
     return states
 
 
-def _shared(store: Store, kept: list[NightState], old: list[NightState]) -> list[Location]:
+def _shared(store: Store, kept: list[NightState], baselines: list[NightState], old: list[NightState]) -> list[Location]:
     """The shared stages that only old nights use, or that nobody has used for a week."""
     in_use = {state.place(name).path for state in kept for name in SHARED_STAGES}
-    for state in kept:  # so that every night that stays can be compared again
-        if isinstance(state.baseline, str):
-            in_use |= {state.beside(state.baseline).place(name).path for name in RESTORED}
+    in_use |= {state.place(name).path for state in baselines for name in RESTORED}
     of_old_nights = {state.place(name).path for state in old for name in SHARED_STAGES}
     parents = [store.root / SHARED / name for name in SHARED_STAGES]
     folders = [parent / name for parent in parents for name in sorted(listed(parent)) if "." not in name]

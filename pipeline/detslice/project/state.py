@@ -12,15 +12,16 @@ from detslice.model.catalog import Catalog
 from detslice.model.report import Report
 from detslice.model.request import Request
 from detslice.model.tables import OBJECT_TABLES
-from detslice.model.verdict import NoBaseline, Verdict
+from detslice.model.verdict import ACCEPTED, PREVIOUS, Baseline, CompareOptions, NoBaseline, Verdict
 from detslice.project.identity import beyond_the_id, shared_identity
 from detslice.project.night_stages import NIGHT_STAGES
 from detslice.store import restore
+from detslice.store.baselines import baseline_of
 from detslice.store.bundles import Bundle
-from detslice.store.folder import SHARED, WORK, Store
-from detslice.store.history import History
+from detslice.store.folder import REQUESTS, SHARED, WORK, Store
+from detslice.store.history import Entry, History
 from detslice.store.places import BundlePlace, CatalogPlace, Keys, Place, ReportPlace, TablePlace, VerdictPlace
-from detslice.store.receipts import DecidedBy
+from detslice.store.receipts import DecidedBy, Receipt
 from detslice.store.requests import load_request
 
 # Where these are not stored, they can be read back from the night's `targets` and `predictions`.
@@ -107,18 +108,53 @@ class NightState:
         return [name for name in NIGHT_STAGES if name in needed]
 
     def decided_by(self, name: str) -> DecidedBy:
-        return beyond_the_id(NIGHT_STAGES, name, self._tokens)
+        """For a verdict that stays as it is, and for its report, that is what decided the verdict at the time."""
+        now = beyond_the_id(NIGHT_STAGES, name, self._tokens)
+        kept = self._kept_verdict()
+        if kept is None:
+            return now
+        versions = [decided_by["versions"] for decided_by in (now, kept.decided_by)]
+        assert isinstance(versions[0], dict)
+        assert isinstance(versions[1], dict)
+        return now | kept.decided_by | {"versions": versions[0] | versions[1]}
+
+    def verdict_decided_by(self, baseline: Baseline[str] | NoBaseline, options: CompareOptions) -> DecidedBy:
+        return beyond_the_id(NIGHT_STAGES, "verdict", _verdict_tokens(baseline, options))
 
     @cached_property
     def _tokens(self) -> dict[str, JsonValue]:
         criteria = self.request.criteria
-        return {
-            "baseline": self.baseline.reason if isinstance(self.baseline, NoBaseline) else self.baseline,
-            "options": criteria.options.model_dump(mode="json"),
+        return _verdict_tokens(self.baseline, criteria.options) | {
             "floors": list(criteria.floors),
+            "accepted": self.is_accepted,
             "image_folder": self.request.image_folder,
             "history": list(self.history.before(self.request)),
         }
+
+    def _kept_verdict(self) -> Receipt | None:
+        """The stored verdict's receipt, if judging again could only lose it, or would rewrite version 1's history."""
+        place, criteria = self.verdict_place(), self.request.criteria
+        receipt = place.receipt() if place.exists() else None
+        if receipt is None or self.would_lose_its_verdict(receipt):
+            return receipt
+        if receipt.decided_by["versions"] != {"verdict": 1}:
+            return None
+        as_then = self.named_baseline(PREVIOUS if criteria.baseline == ACCEPTED else criteria.baseline)
+        same_baseline = receipt.decided_by["baseline"] == (
+            as_then.reason if isinstance(as_then, NoBaseline) else as_then.latest
+        )
+        same_options = CompareOptions.model_validate(receipt.decided_by["options"]) == criteria.options
+        return receipt if same_baseline and same_options else None
+
+    def would_lose_its_verdict(self, receipt: Receipt | None) -> bool:
+        """It was compared, but its baseline's matches are gone now."""
+        return (
+            bool(receipt and receipt.about["bar"]) and isinstance(self.baseline, NoBaseline) and self.baseline.is_gone
+        )
+
+    @cached_property
+    def is_accepted(self) -> bool:
+        return self.history.is_accepted(Entry.of(self.request))
 
     @property
     def attempt(self) -> str:
@@ -128,20 +164,33 @@ class NightState:
         return f"{self.id}:{hashlib.sha256(json.dumps(self.decided_by('report')).encode()).hexdigest()[:12]}"
 
     @cached_property
-    def baseline(self) -> str | NoBaseline:
-        """The evaluation that it is held against now."""
-        found = self.history.baseline_of(self.request, self.request.criteria.baseline)
-        if isinstance(found, NoBaseline) or not self.store.is_pruned(found):
-            return found
-        receipt = self.verdict_place().receipt()
-        already_compared = receipt is not None and receipt.about["baseline"] == found
-        if already_compared or self.beside(found).has(*RESTORED):
-            return found
-        return NoBaseline(was_pruned("targets", found), failed=True)
+    def baseline(self) -> Baseline[str] | NoBaseline:
+        """The evaluations that it is held against now."""
+        found = self.named_baseline(self.request.criteria.baseline)
+        gone = [] if isinstance(found, NoBaseline) else [run for run in found.runs if not self.can_read(run)]
+        return NoBaseline(was_pruned("targets", gone[0]), failed=True, is_gone=True) if gone else found
+
+    def named_baseline(self, name: str | None) -> Baseline[str] | NoBaseline:
+        return baseline_of(self.history, self.request, name, self.can_read)
+
+    def can_read(self, evaluation: str) -> bool:
+        """Whether that night still has what a comparison needs."""
+        if all(self.store.has(table, evaluation) for table in OBJECT_TABLES):
+            return True
+        return self.store.holds(REQUESTS, f"{evaluation}.json") and self.beside(evaluation).has(*RESTORED)
+
+
+def _verdict_tokens(baseline: Baseline[str] | NoBaseline, options: CompareOptions) -> dict[str, JsonValue]:
+    runs: JsonValue
+    if isinstance(baseline, NoBaseline):
+        runs = baseline.reason
+    else:
+        runs = [[*group] for group in (baseline.bar, *baseline.others)]
+    return {"baseline": runs, "options": options.model_dump(mode="json")}
 
 
 def was_pruned(table: str, evaluation: str) -> str:
     return (
-        f"The table `{table}` of {evaluation} was pruned. Evaluate its inputs again, or materialize it "
-        "in the UI, to rebuild it."
+        f"The table `{table}` of {evaluation} was pruned, or files of that night were deleted. Evaluate its inputs "
+        "again, or materialize it in the UI, to rebuild it."
     )

@@ -1,7 +1,9 @@
 """Ask for a night, or ask for it again with other criteria."""
 
 from detslice.model.request import Request
+from detslice.model.verdict import NoBaseline
 from detslice.project.state import NightState
+from detslice.store import format1
 from detslice.store.folder import REQUESTS, Store
 from detslice.store.history import History, revive
 from detslice.store.migration import migrate
@@ -17,6 +19,16 @@ def submit(store: Store, request: Request) -> NightState:
     state = NightState(store, evaluation, request, history)
     save(state)
     return state
+
+
+def under_stored_rules(history: History, request: Request) -> Request:
+    """A night that the first rules counted as today's would keeps its id, so an upgrade evaluates nothing again."""
+    first = request.model_copy(update={"rules_version": 1})
+    if request.id in history.complete or first.id not in history.complete:
+        return request
+    return (
+        first if format1.is_counted_as_today(history.every.filter(evaluation=first.id).row(0, named=True)) else request
+    )
 
 
 def with_earlier_criteria(store: Store, request: Request) -> Request:
@@ -41,9 +53,12 @@ def save(state: NightState) -> None:
 def _keep_former_verdict(state: NightState) -> None:
     """A verdict against a baseline that was asked for by another name is not out of date: it stays, as a pair."""
     former, own = state.beside(state.id), state.verdict_place()
-    if former.request.criteria.baseline == state.request.criteria.baseline or not former.has("verdict"):
+    if state.has("verdict") or former.request.criteria.baseline == state.request.criteria.baseline:
+        return
+    if not former.has("verdict"):
         return
     verdict = own.load()
-    if verdict.baseline and verdict.baseline != state.baseline:
+    now = state.baseline
+    if verdict.baseline and (isinstance(now, NoBaseline) or verdict.baseline != now.latest):
         state.pair_place(verdict.baseline, former.decided_by("verdict")).save(verdict)
         own.remove()

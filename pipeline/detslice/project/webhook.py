@@ -9,18 +9,22 @@ import urllib.request
 TIMEOUT_SECONDS = 10
 
 
+def address(variable: str | None) -> str:
+    return os.environ.get(variable or "", "").strip()
+
+
 def post(variable: str | None, subject: str, lines: list[str]) -> str | None:
     """Send to the address in that environment variable. Returns what went wrong, since that must not fail a run."""
-    address = os.environ.get(variable or "", "").strip()
-    if not address or not lines:
+    target = address(variable)
+    if not target or not lines:
         return None
-    if not address.startswith(("https://", "http://")):
+    if not target.startswith(("https://", "http://")):
         return f"${variable} is not an http or https address."
     text = "\n".join([f"detslice: {subject}", *lines])[:3000]
     # With &, < and > escaped and markup off, a class name cannot mention anyone or make a link.
     body = json.dumps({"text": html.escape(text, quote=False), "mrkdwn": False}).encode()
     try:
-        message = urllib.request.Request(address, body, {"Content-Type": "application/json"})
+        message = urllib.request.Request(target, body, {"Content-Type": "application/json"})
         with urllib.request.urlopen(message, timeout=TIMEOUT_SECONDS):
             return None
     except urllib.error.HTTPError as error:

@@ -1,14 +1,13 @@
 """LVIS: COCO's matching, on the classes that were verified in each image."""
 
-import polars as pl
 import torch
 from torch import Tensor
 
+from detslice.match import federated
 from detslice.match.shard import Shard
 from detslice.model.errors import InputError
 from detslice.model.settings import Settings
 from detslice.model.wording import count
-from detslice.ops import tensors
 from detslice.ops.ranking import falling
 from detslice.ops.segments import places, where
 from detslice.protocols import coco
@@ -25,15 +24,12 @@ def match(shard: Shard, settings: Settings) -> Matched:
     with_area = where(area > 0)
     scene = shard.scene.with_targets(with_area)
 
-    # A key stands for one class in one image.
-    key = scene.predictions.image * scene.classes + scene.predictions.label
-    labelled = scene.targets.image * scene.classes + scene.targets.label
-    verified = torch.isin(key, torch.cat([labelled, _listed_keys(shard, "absent_classes")]))
+    verified = ~federated.unverified(shard, scene)
     within_cap = _within_cap(shard)
     kept = where(within_cap & verified & (scene.predictions.area() > 0))
 
     by_size = coco.BySize(scene.with_predictions(kept), area[with_area], pixels=shard.inventory.facts.pixels)
-    excused = torch.isin(key[kept], _listed_keys(shard, "incomplete_classes"))
+    excused = federated.incomplete(shard, scene)[kept]
     counts = by_size.targets() | {"cut": (~within_cap).sum(), "unverified": (~verified).sum()}
     return Matched(by_size.ranked(excused), counts, CAP)
 
@@ -51,8 +47,7 @@ def figures(tallies: Tallies) -> Figures:
         result.notes.append(f"LVIS's cap of {CAP} per image cut {count(cut, 'prediction')} from the summary.")
     if unverified := int(tallies.counts["unverified"]):
         result.notes.append(
-            f"The summary leaves out {count(unverified, 'prediction')} of classes that nobody verified in their image. "
-            "Slices count them as false positives, so their precision and AP are lower bounds."
+            f"No figure counts the {count(unverified, 'prediction')} of classes that nobody verified in their image."
         )
     return result
 
@@ -65,11 +60,3 @@ def _within_cap(shard: Shard) -> Tensor:
     order = order[scene.predictions.image[order].argsort(stable=True)]
     best = order[places(scene.predictions.image[order]) < CAP]
     return torch.zeros_like(order, dtype=torch.bool).index_fill_(0, best, True)
-
-
-def _listed_keys(shard: Shard, column: str) -> Tensor:
-    """The keys of the classes that the shard's images list in that column."""
-    classes, first = shard.inventory.classes, shard.images.start
-    codes = pl.element().cast(pl.Enum(classes)).to_physical().cast(pl.Int64)
-    image, label = tensors.flat(shard.inventory.images[column].slice(first, len(shard.images)).list.eval(codes))
-    return ((first + image) * len(classes) + label).to(shard.device)

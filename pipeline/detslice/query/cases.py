@@ -135,8 +135,9 @@ def of_regression(
 
 def _largest_falls(targets: pl.LazyFrame, baseline: Evaluation, column: str, most: int) -> list[Case]:
     """Of the targets that both models found, those whose `iou` or `score` fell most."""
-    before = baseline.scan("targets").filter(outcome="found").select("target", before=column)
-    both = targets.filter(outcome="found").join(before, on="target")
+    same = ["image_id", "class_name", *"xywh"]  # the two sets of labels may number their targets differently
+    before = baseline.scan("targets").filter(outcome="found").select(*same, before=column)
+    both = targets.filter(outcome="found").join(before, on=same)
     what = "IoU" if column == "iou" else "score"
     return [
         _target_case(row, f"{what} {row['before']:.2f}, now {row[column]:.2f}")

@@ -7,6 +7,7 @@ import polars as pl
 
 from detslice.model.catalog import Catalog
 from detslice.model.floors import FloorResult
+from detslice.model.gate import Gate
 from detslice.model.report import Report
 from detslice.model.request import Request
 from detslice.model.slice_keys import slice_name
@@ -36,13 +37,14 @@ def compose_report(
     evaluations: pl.LazyFrame,
     verdict: Verdict,
     floor_results: list[FloorResult],
+    accepted: bool,
     image_folder: str | None,
     history: Callable[[str], pl.LazyFrame],
     other_night: Callable[[str], OtherNight],
     **tables: pl.LazyFrame,
 ) -> Report:
     """`tables` are SHOWN_TABLES. `history` gives a table's rows for this night and the model's earlier ones."""
-    own = Evaluation(catalog, tables.__getitem__, evaluation)
+    own, gate = Evaluation(catalog, tables.__getitem__, evaluation), Gate(verdict, floor_results, accepted)
     baseline = other_night(verdict.baseline) if verdict.baseline else None
     folder = find_folder(image_folder, request, catalog)
     shown, blanks = galleries(own, baseline.evaluation if baseline else None, verdict.comparisons, verdict.lost, folder)
@@ -52,19 +54,17 @@ def compose_report(
     contents = page.Contents(
         title=request.title,
         evaluation=own,
-        comparisons=verdict.comparisons,
+        gate=gate,
         baseline=baseline.title if baseline else None,
-        not_compared=verdict.reason,
-        floors=floor_results,
         notes=notes,
         galleries=shown,
         explorer=explorer_data(own, verdict.comparisons, history("slice_ap")),
     )
-    return Report(page.render(contents), _first_screen(request.title, own, verdict), _pictures(shown[0]))
+    return Report(page.render(contents), _first_screen(request.title, own, gate), _pictures(shown[0]))
 
 
-def _first_screen(title: str, evaluation: Evaluation, verdict: Verdict) -> str:
-    parts = [markdown.comparison(verdict, title, verdict.baseline)] if verdict.baseline else []
+def _first_screen(title: str, evaluation: Evaluation, gate: Gate) -> str:
+    parts = [markdown.comparison(gate, title)] if gate.verdict.bar or gate.floors else []
     weakest = evaluation.weak_slices.head(5).to_dicts()
     lines = [f"- {markdown.text(slice_name(row))}: {words.weakness(row)}" for row in weakest]
     return "\n\n".join([*parts, "### Weakest slices", "\n".join(lines) or "None stands out."])

@@ -69,6 +69,12 @@ class Painter:
     def _picture(self, folder: Location | None, image_id: str) -> Image.Image | None:
         return image_files.load(folder, self._images[image_id]) if image_id in self._images else None
 
+    def as_own(self, case: Case) -> Case:
+        """Another evaluation's case. Its numbers mean nothing here, so its target is looked up by its box."""
+        same_box = self._targets.filter(image_id=case.image_id, **dict(zip("xywh", case.box, strict=True)))["target"]
+        target = same_box[0] if case.target is not None and len(same_box) else None
+        return case._replace(target=target, prediction=None)
+
     def jpeg(self, case: Case, *, whole: bool = False) -> bytes:
         """A crop around the case, or its whole image."""
         targets = self._targets.filter(image_id=case.image_id)

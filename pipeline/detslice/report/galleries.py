@@ -85,7 +85,6 @@ def _paint(found: list[Gallery], evaluation: Evaluation, baseline: Evaluation | 
     theirs = Painter(baseline, paired, folder) if baseline and paired else None
     for gallery in found:
         for case in gallery.cases:
-            # A prediction's number means nothing in another evaluation.
-            before = theirs.jpeg(case._replace(prediction=None)) if theirs and gallery.paired else None
+            before = theirs.jpeg(theirs.as_own(case)) if theirs and gallery.paired else None
             gallery.pictures.append(Picture(case, ours.jpeg(case), before))
     return ours.blanks

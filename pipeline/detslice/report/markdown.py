@@ -4,8 +4,8 @@ import base64
 import re
 from collections.abc import Iterable, Sequence
 
+from detslice.model.gate import Gate
 from detslice.model.slice_keys import slice_name
-from detslice.model.verdict import Verdict
 from detslice.model.wording import printable
 from detslice.report import words
 
@@ -29,9 +29,13 @@ def image(content: bytes, kind: str, caption: str) -> str:
     return f"![{caption}](data:image/{kind};base64,{base64.b64encode(content).decode()})"
 
 
-def comparison(verdict: Verdict, candidate: str, baseline: str, most: int = 10) -> str:
-    comparisons = verdict.comparisons
-    parts = [f"### {words.headline(comparisons)}: {text(candidate)} against {text(baseline)}"]
+def comparison(gate: Gate, candidate: str, baseline: str | None = None, most: int = 10) -> str:
+    """`baseline` is what to call the bar's latest run, in place of its id."""
+    verdict, comparisons = gate.verdict, gate.verdict.comparisons
+    subject = f"{candidate} {words.against(verdict, baseline)}" if verdict.bar else candidate
+    parts = [f"### {text(words.headline(gate))}", text(subject)]
+    parts += map(text, filter(None, [*words.cautions(verdict), gate.doubt]))
+    parts.append("\n".join(f"- Floor {text(result)}" for result in gate.floors))
     for kind in ("regressed", "improved"):
         found = words.findings(comparisons, kind)
         if found:
@@ -39,6 +43,7 @@ def comparison(verdict: Verdict, candidate: str, baseline: str, most: int = 10) 
             parts.append(table([f"{kind.capitalize()} slice", "Metric", *_FIGURES, "Targets"], rows))
         if len(found) > most:
             parts.append(f"And {len(found) - most} more.")
-    parts.append(table(["All objects", *_FIGURES, "Verdict"], words.overall(comparisons)))
-    parts.append(f"{words.method(comparisons)} {words.NOT_COVERED} {verdict.set_aside}".strip())
-    return "\n\n".join(parts)
+    if verdict.bar:
+        parts.append(table(["All objects", *_FIGURES, "Verdict"], words.overall(comparisons)))
+        parts.append(words.method(verdict))
+    return "\n\n".join(filter(None, parts))

@@ -14,7 +14,7 @@ import platformdirs
 import polars as pl
 import vl_convert
 
-from detslice.model.floors import FloorResult
+from detslice.model.gate import Gate
 from detslice.model.slice_keys import ALL, SLICE_KEY, slice_name
 from detslice.model.wording import count, printable
 from detslice.query.evaluation import Evaluation
@@ -26,10 +26,8 @@ from detslice.report.galleries import Gallery
 class Contents:
     title: str
     evaluation: Evaluation
-    comparisons: pl.DataFrame
-    baseline: str | None  # its title
-    not_compared: str
-    floors: list[FloorResult]
+    gate: Gate
+    baseline: str | None  # the title of the bar's latest run
     notes: list[str]
     galleries: list[Gallery]
     explorer: dict[str, Any]

@@ -5,17 +5,13 @@ from typing import Any
 
 import polars as pl
 
+from detslice.model.gate import Gate
 from detslice.model.slice_keys import ALL, SLICE_KEY, slice_name
-from detslice.model.wording import count
+from detslice.model.verdict import ENOUGH_RUNS, Verdict
+from detslice.model.wording import METRIC_NAMES, count
 
-METRIC_NAMES = {
-    "recall": "recall at any score",
-    "recall_at_score": "recall at the operating score",
-    "iou": "mean IoU of found targets",
-    "score": "mean score of found targets",
-    "false_positives": "false positives per image",
-    "ap": "AP",
-}
+LARGE_SHARE = 0.1  # of overall AP. A regression that takes this much is headlined by it.
+_UNITS = {"image": "image", "group": "group", "stretch": "stretch of video"}
 ERROR_MEANINGS = {
     "classification": "right place, wrong class",
     "localization": "right class, loose box",
@@ -24,10 +20,6 @@ ERROR_MEANINGS = {
     "background": "no target near",
     "missed": "no prediction near",
 }
-NOT_COVERED = (
-    "The test covers the luck of the test images. It does not cover training-seed noise: "
-    "a rerun of the same recipe is a different model, and can really be worse."
-)
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -77,34 +69,82 @@ def overall(comparisons: pl.DataFrame) -> list[list[str]]:
     return [[*figures(row), row["verdict"].replace("_", " ")] for row in rows.iter_rows(named=True)]
 
 
-def headline(comparisons: pl.DataFrame) -> str:
-    if (comparisons["verdict"] == "too_few").all():
-        return "Too little data to tell"
-    worse = len(findings(comparisons, "regressed"))
-    better = len(findings(comparisons, "improved"))
-    if worse and better:
-        return f"{count(worse, 'regression')} and {count(better, 'improvement')}"
-    if worse:
-        return count(worse, "regression")
-    if better:
-        return f"No regression, and {count(better, 'improvement')}"
-    return "No regression"
+def headline(gate: Gate) -> str:
+    """The size of the change first, if there is one, and then what the gate makes of it."""
+    verdict = gate.verdict
+    worse, better = (findings(verdict.comparisons, kind) for kind in ("regressed", "improved"))
+    counted = {"regression": len(worse), "failed floor": len(gate.failed_floors), "improvement": len(better)}
+    parts = [count(found, noun) for noun, found in counted.items() if found]
+    if worse or gate.failed_floors:
+        outcome = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    elif not verdict.bar:
+        outcome = "every floor holds" if gate.floors and not verdict.failed else "not compared"
+    elif Gate(verdict).doubt:
+        outcome = "cannot tell"
+    else:
+        passed = "no regression" if verdict.margin is None else f"no harm beyond {verdict.margin:g}"
+        outcome = ", and ".join([passed, *parts])
+    if gate.accepted:
+        outcome += " (accepted)"
+    return sentence(": ".join(filter(None, [_size(verdict.comparisons, worse), outcome])))
 
 
-def method(comparisons: pl.DataFrame) -> str:
+def _size(comparisons: pl.DataFrame, worse: list[dict[str, Any]]) -> str:
+    """The change in overall AP if that is beyond noise or large, or else the clearest regression."""
+    is_large_fall = pl.col("delta") < -LARGE_SHARE * pl.col("baseline")
+    leads = (pl.col("verdict") == "regressed") | is_large_fall if worse else pl.col("verdict") == "improved"
+    for row in comparisons.filter(leads, **dict.fromkeys(SLICE_KEY, ALL), metric="ap").to_dicts():
+        share = f" by {abs(row['delta']) / row['baseline']:.0%}," if row["baseline"] else ""
+        return change(row).replace(" from", f"{share} from")
+    return f"for {slice_name(worse[0])}, {change(worse[0])}" if worse else ""
+
+
+def against(verdict: Verdict, latest: str | None = None) -> str:
+    """`latest` is what to call the bar's latest run, in place of its id."""
+    name = latest or verdict.baseline
+    return f"against {name}" if len(verdict.bar) == 1 else f"against the mean of {len(verdict.bar)} runs, up to {name}"
+
+
+def cautions(verdict: Verdict) -> list[str]:
+    """What differs between the two sides, besides the model."""
+    return [*verdict.cautions, *filter(None, [verdict.set_aside])]
+
+
+def shifts(comparisons: pl.DataFrame) -> list[str]:
+    """For each metric that changed without deciding anything, its broadest row."""
+    shifted = comparisons.filter(verdict="shifted").sort("targets", descending=True, maintain_order=True)
+    return [
+        f"{slice_name(row)}: {change(row)}"
+        for row in shifted.unique("metric", keep="first", maintain_order=True).to_dicts()
+    ]
+
+
+def method(verdict: Verdict) -> str:
     """What was tested, and how strictly."""
+    comparisons = verdict.comparisons
     if comparisons.is_empty():
         return "There are no targets to compare on."
     first = comparisons.row(0, named=True)
+    unit = _UNITS[first["unit"]]
     slices = comparisons.select(SLICE_KEY).n_unique()
-    tested = comparisons.filter(pl.col("verdict") != "too_few").select(SLICE_KEY).n_unique()
+    tested = comparisons.drop_nulls("delta_low").select(SLICE_KEY).n_unique()
     text = (
-        f"Tested {count(tested, 'slice')}, paired by {first['unit']}, with a {first['false_alarms'] * 100:g}% chance "
+        f"Tested {count(tested, 'slice')}, paired by {unit}, with a {first['false_alarms'] * 100:g}% chance "
         f"of any false alarm; changes under {first['min_drop']:g} are not reported."
     )
     if slices > tested:
-        text += f" {count(slices - tested, 'slice')} had too few targets or {first['unit']}s."
-    return text
+        text += f" {count(slices - tested, 'slice')} had too little data."
+    return f"{text} {_retraining(verdict.noise_runs)}"
+
+
+def _retraining(runs: int) -> str:
+    if runs >= ENOUGH_RUNS:
+        return f"It allows for the noise of retraining, as {runs} runs show it."
+    extent = "is not covered" if runs == 1 else "is only roughly covered"
+    return (
+        f"The noise of retraining {extent}: that takes {ENOUGH_RUNS} different runs of the baseline, "
+        "and without them a rerun of the same recipe may look like a change."
+    )
 
 
 def weakness(row: Mapping[str, Any]) -> str:

@@ -64,9 +64,9 @@ class _Sums:
             self.per_unit[metric] += totals(cells.unit, slicer.units, influence)
 
 
-def slice_ap_table(slicer: Slicer) -> pl.DataFrame:
+def slice_ap_table(slicer: Slicer, *, intervals: bool = True) -> pl.DataFrame:
     weights = level_weights(slicer.settings)
-    intervals = slicer.settings.intervals
+    intervals = intervals and slicer.settings.intervals
     sums: dict[Pattern, _Sums] = defaultdict(lambda: _Sums(slicer))
 
     def add(block: Block) -> None:  # a function, so that one block is freed before the next is loaded

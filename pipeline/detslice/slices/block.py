@@ -75,7 +75,13 @@ class Block:
 
 
 def load_block(slicer: Slicer, classes: range) -> Block:
-    return Block(slicer.rows.predictions(classes, *BLOCK_COLUMNS), slicer.within(classes))
+    return Block(on_some_curve(slicer.rows.predictions(classes, *BLOCK_COLUMNS), slicer), slicer.within(classes))
+
+
+def on_some_curve(predictions: pl.DataFrame, slicer: Slicer) -> pl.DataFrame:
+    """On federated labels most predictions are ignored at every level, and a block must not list each of those."""
+    is_on_a_curve = predictions["ignored_at"].list.len() < len(slicer.settings.ious)
+    return predictions.filter(is_on_a_curve).rechunk() if 2 * is_on_a_curve.sum() < len(predictions) else predictions
 
 
 class Enclosure:

@@ -24,7 +24,7 @@ _ID = re.compile(r"[\w.-]{1,200}-[0-9a-f]{12}", re.ASCII)
 
 # Each table is a folder with one file per evaluation. These are the other folders.
 REQUESTS, CATALOGS, RECEIPTS, REPORTS, REVIVED = "_requests", "_catalogs", "_receipts", "_reports", "_revived"
-SHARED, WORK, CACHE = "_stages", "_work", "_cache"
+SHARED, WORK, CACHE, ACCEPTED_NIGHTS = "_stages", "_work", "_cache", "_accepted"
 FORMAT_FILE = "_format"
 
 

@@ -13,8 +13,9 @@ from detslice.model.catalog import Catalog, Facts
 from detslice.model.rows import IMAGES
 from detslice.model.settings import Settings
 from detslice.model.tables import VERDICT_TABLES
+from detslice.model.verdict import standing_of
 from detslice.store.folder import Store, format_version
-from detslice.store.receipts import Receipt
+from detslice.store.receipts import Receipt, read_receipt
 from detslice.store.restore import unpacked_attributes
 
 _EXTRA_KEY = b"detslice.extra"
@@ -42,13 +43,26 @@ def catalog(store: Store, evaluation: str) -> Catalog:
     )
 
 
+def any_verdict_receipt(store: Store, stem: str) -> Receipt | None:
+    """A verdict's receipt, whichever version wrote it."""
+    return read_receipt(store, stem, "verdict") or verdict_receipt(store, stem)
+
+
 def verdict_receipt(store: Store, stem: str) -> Receipt | None:
     if not all(wrote(store, table, stem) for table in VERDICT_TABLES):
         return None
     about = _extra(store, "comparisons", stem)
-    options = about.pop("options")
-    decided_by = {"versions": {"verdict": 1}, "baseline": about["baseline"] or about["reason"], "options": options}
+    options, baseline = about.pop("options"), about.pop("baseline")
+    gating = store.scan("comparisons", stem).filter(pl.col("metric") != "score").collect()
+    about |= {"bar": [baseline] if baseline else [], "standing": standing_of(gating, noise_runs=1)}
+    about["tested"] = bool((gating["verdict"] != "too_few").any())
+    decided_by = {"versions": {"verdict": 1}, "baseline": baseline or about["reason"], "options": options}
     return Receipt(decided_by=decided_by, about=about)
+
+
+def is_counted_as_today(row: dict[str, Any]) -> bool:
+    """For a row of `evaluations` under the first rules. Later ones changed the figures of LVIS and of videos only."""
+    return bool(row["target_format"] != "lvis" and row["unit"] == "image")
 
 
 def request_fields(saved: dict[str, Any]) -> dict[str, Any]:

@@ -1,22 +1,66 @@
 """Which nights a results folder holds, and which of them a name means."""
 
 import datetime
-from bisect import bisect_left, bisect_right
+import json
+from bisect import bisect_left
 from collections import defaultdict
-from functools import cached_property
-from operator import itemgetter
+from functools import cached_property, lru_cache
+from operator import attrgetter, itemgetter
+from typing import NamedTuple, Self
 
 import polars as pl
 
+from detslice.model.dates import dates_in
 from detslice.model.errors import InputError
 from detslice.model.request import Request
 from detslice.model.tables import TABLES
-from detslice.model.verdict import NoBaseline
+from detslice.model.verdict import Standing
 from detslice.model.wording import some
-from detslice.store.folder import REVIVED, Store, checked_id
+from detslice.store.folder import ACCEPTED_NIGHTS, REVIVED, Store, checked_id
+from detslice.store.format1 import any_verdict_receipt
+from detslice.store.receipts import Receipt
 
 TREND_NIGHTS = 60  # in charts
 _DATE = itemgetter(0)
+
+
+class Entry(NamedTuple):
+    """An evaluation, as far as choosing a baseline needs it."""
+
+    id: str
+    dataset: str
+    model: str
+    date: datetime.date
+    predictions: str  # their fingerprint
+    predictions_path: str
+    labels: str  # their fingerprint
+    settings: str  # as JSON
+
+    @classmethod
+    def of(cls, request: Request) -> Self:
+        own, settings = request.predictions, request.settings.model_dump_json()
+        names = (request.id, request.dataset, request.model, request.date)
+        return cls(*names, own.fingerprint, own.path, request.targets.fingerprint, settings)
+
+    @property
+    def run(self) -> tuple[str, str, datetime.date, str]:
+        """What it has in common with its *twins*: the same predictions under other labels, settings or rules."""
+        return self.dataset, self.model, self.date, self.predictions
+
+    @property
+    def counting(self) -> str:
+        """The settings that two evaluations must share to be compared."""
+        return _counting(self.settings)
+
+    def replaces(self, earlier: "Entry") -> bool:
+        """A file that is named for its night was put right. Any other new file is one more run on that day."""
+        same_file = (earlier.date, earlier.predictions_path) == (self.date, self.predictions_path)
+        return earlier.run == self.run or (same_file and self.date in dates_in(self.predictions_path))
+
+
+@lru_cache(maxsize=64)
+def _counting(settings: str) -> str:
+    return repr(itemgetter("iou", "sizes")(json.loads(settings)))
 
 
 class History:
@@ -24,6 +68,7 @@ class History:
 
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._receipts: dict[str, Receipt | None] = {}
 
     @cached_property
     def every(self) -> pl.DataFrame:
@@ -92,26 +137,70 @@ class History:
             )
         return str(rows["evaluation"][-1])
 
-    def baseline_of(self, request: Request, name: str | None) -> str | NoBaseline:
-        """The evaluation that a night's baseline means now."""
-        if name is None:
-            return NoBaseline("")
-        if name == f"{request.model}@{request.date}" or (name in self.complete and name == request.id):
-            return NoBaseline("This night is the baseline.")
-        if "@" in name or name in self.complete:
-            try:
-                return self.find(name, request.dataset)
-            except InputError as error:
-                return NoBaseline(str(error), failed=True)
-        if name in ("previous", request.model):
-            earlier = self.before(request)
-            return earlier[-1] if earlier else NoBaseline(f"'{request.model}' has no earlier night to compare with.")
-        nights = self.nights(request.dataset, name)
-        if up_to_then := bisect_right(nights, request.date, key=_DATE):
-            return nights[up_to_then - 1][1]
-        return NoBaseline(
-            f"The baseline '{name}' has no evaluation on '{request.dataset}' by {request.date}.", failed=True
-        )
+    @cached_property
+    def _entries(self) -> dict[str, Entry]:
+        inputs = ("predictions_fingerprint", "predictions_path", "targets_fingerprint")
+        rows = self.every.select("evaluation", "dataset", "model", "date", *inputs, "settings").rows()
+        return {row[0]: Entry(*row) for row in rows}
+
+    def entry(self, evaluation: str) -> Entry:
+        return self._entries[evaluation]
+
+    @cached_property
+    def _twins(self) -> dict[tuple[str, str, datetime.date, str], list[str]]:
+        twins = defaultdict(list)
+        for entry in self._entries.values():
+            twins[entry.run].append(entry.id)
+        return dict(twins)
+
+    def twins(self, entry: Entry) -> list[str]:
+        """The complete evaluations of that run, oldest first."""
+        return self._twins.get(entry.run, [])
+
+    @cached_property
+    def _runs(self) -> dict[tuple[str, str], list[Entry]]:
+        """Each model's runs in their order. Unlike `nights`, it has every run of a day."""
+        runs: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+        for entry in self._entries.values():
+            own = runs[entry.dataset, entry.model]
+            same_day = bisect_left(own, entry.date, key=attrgetter("date"))
+            own[same_day:] = [*(earlier for earlier in own[same_day:] if not entry.replaces(earlier)), entry]
+        return dict(runs)
+
+    def earlier(self, request: Request) -> list[Entry]:
+        """The model's runs before this one, oldest first. One that is not complete yet is the last of its day."""
+        own, runs = Entry.of(request), self._runs.get((request.dataset, request.model), [])
+        same_day = bisect_left(runs, own.date, key=attrgetter("date"))
+        before = runs[:same_day]
+        for entry in runs[same_day:]:
+            if entry.date > own.date or (entry.run == own.run and own.id in self.complete):
+                break
+            if not own.replaces(entry):
+                before.append(entry)
+        return before
+
+    @cached_property
+    def _accepted(self) -> set[str]:
+        return self._store.names(ACCEPTED_NIGHTS)
+
+    def is_accepted(self, entry: Entry) -> bool:
+        """Whether someone has accepted that run by hand."""
+        return not self._accepted.isdisjoint(self.twins(entry))
+
+    def verdict_receipt(self, evaluation: str) -> Receipt | None:
+        if evaluation not in self._receipts:
+            self._receipts[evaluation] = any_verdict_receipt(self._store, evaluation)
+        return self._receipts[evaluation]
+
+    def standing(self, entry: Entry) -> Standing:
+        receipt = self.verdict_receipt(entry.id)
+        about = receipt.about if receipt else {}
+        if not self.is_accepted(entry):
+            standing: Standing = about.get("standing", "stays_out")
+            return standing
+        if about.get("failed"):
+            return "starts_over"
+        return "joins" if about.get("may_be_luck") else "raises"
 
 
 def revive(store: Store, evaluation: str) -> None:

@@ -59,6 +59,7 @@ def _report_receipt(store: Store, evaluation: str, history: History, finished: F
     shown = {
         "versions": {"verdict": 1, "report": 1},
         "floors": request.criteria.floors,
+        "accepted": False,
         "image_folder": request.image_folder,
         "history": [night for night in history.before(request) if finished[night] < finished_at],
     }

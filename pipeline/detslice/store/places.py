@@ -111,7 +111,7 @@ class VerdictPlace(Place):
     """The tables `comparisons` and `lost` of one pair, and their receipt. The receipt goes first and comes last."""
 
     def __init__(self, store: Store, keys: Keys, decided_by: Callable[[], DecidedBy], stem: str | None = None) -> None:
-        self._store, self._decided_by, self._stem = store, decided_by, stem or keys.evaluation
+        self._store, self._decided_by, self.stem = store, decided_by, stem or keys.evaluation
         self.tables = {table: TablePlace(store, table, keys, stem) for table in VERDICT_TABLES}
 
     @property
@@ -119,7 +119,7 @@ class VerdictPlace(Place):
         return self.tables["comparisons"].path
 
     def receipt(self) -> Receipt | None:
-        return read_receipt(self._store, self._stem, "verdict") or format1.verdict_receipt(self._store, self._stem)
+        return format1.any_verdict_receipt(self._store, self.stem)
 
     def exists(self) -> bool:
         return all(table.exists() for table in self.tables.values())
@@ -135,15 +135,14 @@ class VerdictPlace(Place):
         return Verdict(**fields, **receipt.about)
 
     def save(self, value: Verdict) -> None:
-        about = {name: getattr(value, name) for name in ("baseline", "reason", "failed", "set_aside")}
-        receipt = Receipt(decided_by=self._decided_by(), about=about)
-        remove_receipt(self._store, self._stem, "verdict")
+        receipt = Receipt(decided_by=self._decided_by(), about=value.about())
+        remove_receipt(self._store, self.stem, "verdict")
         for name, table in self.tables.items():
             table.save(getattr(value, name))
-        write_receipt(self._store, self._stem, "verdict", receipt)
+        write_receipt(self._store, self.stem, "verdict", receipt)
 
     def remove(self) -> None:
-        remove_receipt(self._store, self._stem, "verdict")
+        remove_receipt(self._store, self.stem, "verdict")
         for table in self.tables.values():
             table.path.unlink(missing_ok=True)
 

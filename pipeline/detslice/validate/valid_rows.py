@@ -6,7 +6,7 @@ import polars as pl
 import pyarrow as pa
 import torch
 
-from detslice.model.catalog import Facts, Inventory, score_grid
+from detslice.model.catalog import Facts, Inventory
 from detslice.model.codes import TARGET
 from detslice.model.errors import InputError, InvalidRowsError
 from detslice.model.reading import CLASS_LISTS, Reading
@@ -22,6 +22,7 @@ from detslice.validate.coding import Coder, code_targets, oddities
 from detslice.validate.images import join_images
 from detslice.validate.keys import coded, used_keys
 from detslice.validate.numbering import UsedKeys
+from detslice.validate.scores import ScoreCensus
 
 
 class _Census:
@@ -31,7 +32,7 @@ class _Census:
         self.per_image = torch.zeros(images, dtype=torch.int64)
         self.per_class = torch.zeros(classes, dtype=torch.int64)
         self.flat = self.outside = 0
-        self.extreme_scores: list[float] = []
+        self.scores = ScoreCensus()
         self.on_one_score = 0
 
     def add(self, rows: pl.DataFrame, images: pl.DataFrame) -> None:
@@ -43,7 +44,7 @@ class _Census:
         self.flat += flat
         self.outside += outside
         score = rows["score"]
-        self.extreme_scores += map(float, tensors.tensor(score).aminmax())
+        self.scores.add(tensors.tensor(score))
         commonest = score.gather_every(len(score) // 1000 + 1).mode().min()
         self.on_one_score += int((score == commonest).sum())
 
@@ -98,7 +99,7 @@ def validate(
         notes.append("Joined the predictions to the labels by file name or stem.")
     if not sampled.pixels:
         notes.append("The boxes are normalized and no image sizes are known, so `size` is unknown.")
-    lowest, highest = min(census.extreme_scores, default=0.0), max(census.extreme_scores, default=0.0)
+    scale = census.scores.scale()
     facts = Facts(
         protocol=labels.protocol,
         target_format=labels.format,
@@ -108,12 +109,12 @@ def validate(
         targets=len(counted),
         predictions=census.per_class.tolist(),
         rejected=len(rejected),
-        score_grid=score_grid(lowest, highest),
-        unit_scores=lowest >= 0 and highest <= 1,
+        score_grid=scale.grid,
+        unit_scores=scale.is_unit,
         frequencies={
             name: labels.frequencies[key] for key, name in classes.named().items() if key in labels.frequencies
         },
-        notes=notes + _notes(census, oddities(targets, images), len(rejected)),
+        notes=notes + scale.notes + _notes(census, oddities(targets, images), len(rejected)),
     )
     boxes_per_image = tensors.frame(boxes=targets_per_image + census.per_image).to_series()
     rows = ValidRows(Inventory(images, classes.names, facts), targets.lazy(), spool.rows(), rejected, boxes_per_image)

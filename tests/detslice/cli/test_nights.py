@@ -54,8 +54,10 @@ def test_the_last_nights_check_fails_and_names_the_slice(week, name):
 
 
 def test_the_stored_comparison_equals_the_one_in_memory(week):
-    sides = (detslice.evaluate(week.folder / "labels.json", week.folder / f"predictions/{n}.json") for n in NIGHTS[1:])
-    expected = detslice.compare(*sides).drop("baseline_id", "candidate_id")
+    *runs, last = (
+        detslice.evaluate(week.folder / "labels.json", week.folder / f"predictions/{n}.json") for n in NIGHTS
+    )
+    expected = detslice.compare(runs, last).drop("baseline_id", "candidate_id")
     table = stored(week.folder / "results", "comparisons").filter(pl.col("baseline_id").str.contains(NIGHTS[1]))
     assert table.select(expected.columns).equals(expected)
 

@@ -1,20 +1,17 @@
 """`detslice run` when files come late, are broken, or go missing, and when the project file changes."""
 
+import re
+import shutil
+from pathlib import Path
+
 import pytest
 from PIL import Image
 
 import detslice
 from detslice.model.tables import TABLES
 from tests.support.deployment import checks_of, runs_in
-from tests.support.projects import stored, webhook
+from tests.support.projects import stored
 from tests.support.small_project import arrive, bad, configure, good
-
-
-@pytest.fixture
-def alerts(monkeypatch):
-    with webhook() as (address, received):
-        monkeypatch.setenv("DETSLICE_WEBHOOK_URL", address)
-        yield received
 
 
 def last_report(folder):
@@ -59,7 +56,7 @@ def test_the_night_that_is_pinned_as_the_baseline_is_not_a_failure_and_is_run_on
     configure(tmp_path, 'baseline = "yolo@2026-03-01"')
     arrive(tmp_path, 1, good())
     status, out, _ = cli("run", "--gate")
-    assert (status, "This night is the baseline" in out, alerts, len(runs_in(tmp_path))) == (0, True, [], 1)
+    assert (status, "This night is the baseline" in out, alerts, len(runs_in(tmp_path))) == (4, True, [], 1)
 
 
 def test_a_new_floor_changes_the_report_and_the_check_without_matching_again(cli, tmp_path):
@@ -109,6 +106,15 @@ def test_a_deleted_file_is_rebuilt_even_without_the_inputs(cli, tmp_path, table)
     ] == []
 
 
+def test_a_night_that_has_lost_its_row_of_evaluations_is_not_forgotten(cli, tmp_path):
+    configure(tmp_path)
+    path = arrive(tmp_path, 1, good())
+    cli("run")
+    for lost in (path, *(tmp_path / "results" / "evaluations").iterdir()):
+        lost.unlink()
+    assert (cli("run").status, len(stored(tmp_path / "results", "evaluations"))) == (0, 1)
+
+
 def test_a_deleted_file_that_cannot_be_rebuilt_is_an_error(cli, tmp_path):
     configure(tmp_path)
     path = arrive(tmp_path, 1, good(0.8))
@@ -119,3 +125,60 @@ def test_a_deleted_file_that_cannot_be_rebuilt_is_an_error(cli, tmp_path):
     sorted((tmp_path / "results" / "summary").iterdir())[0].unlink()
     status, _, err = cli("run")
     assert (status, "2026-03-01.json does not exist" in err) == (2, True)
+
+
+def test_a_night_that_cannot_be_rebuilt_can_be_given_up_as_the_error_says(cli, tmp_path):
+    configure(tmp_path, 'baseline = "none"')
+    path = arrive(tmp_path, 1, good(0.8))
+    arrive(tmp_path, 2, good())
+    cli("run")
+    cli("prune", "--keep", 1, "--yes")
+    path.unlink()
+    sorted((tmp_path / "results" / "summary").iterdir())[0].unlink()
+    for name in re.search(r"delete (\S+) and (\S+)\.", cli("run").err).groups():
+        Path(name).unlink()
+    assert (cli("run").status, detslice.scan(tmp_path / "results", "summary").collect()["date"].n_unique()) == (0, 1)
+
+
+def test_a_night_is_judged_once_its_damaged_baseline_is_rebuilt(cli, tmp_path):
+    configure(tmp_path, 'baseline = "previous"')
+    first = arrive(tmp_path, 1, good())
+    cli("run")
+    shutil.rmtree(tmp_path / "results" / "_stages")
+    for path in (first, *(tmp_path / "results" / "predictions").iterdir()):
+        path.unlink()
+    arrive(tmp_path, 2, bad())
+    cli("run")
+    arrive(tmp_path, 1, good())
+    assert cli("run", "--gate").status == 3
+
+
+@pytest.mark.parametrize("disturbance", ["a new option", "a lost file", "a report"])
+def test_a_verdict_is_never_emptied_because_its_baseline_has_gone(cli, tmp_path, disturbance):
+    configure(tmp_path, 'baseline = "previous"')
+    first = arrive(tmp_path, 1, good())
+    arrive(tmp_path, 2, bad())
+    cli("run")
+    before = stored(tmp_path / "results", "comparisons")
+    cli("prune", "--keep", 1, "--yes")
+    shutil.rmtree(tmp_path / "results" / "_stages")
+    first.unlink()
+    if disturbance == "a new option":
+        configure(tmp_path, 'baseline = "previous"\nmin_drop = 0.02')
+    elif disturbance == "a lost file":
+        sorted((tmp_path / "results" / "lost").iterdir())[-1].unlink()
+    else:
+        assert cli("report").status == 0
+    assert cli("run", "--gate").status != 0
+    assert stored(tmp_path / "results", "comparisons").equals(before)
+
+
+def test_a_night_that_was_pruned_while_superseded_is_rebuilt_when_it_comes_back(cli, tmp_path):
+    arrive(tmp_path, 1, good())
+    for setting in ("", "iou = 0.6"):
+        configure(tmp_path, setting)
+        cli("run")
+    cli("prune", "--yes")
+    configure(tmp_path)
+    arrive(tmp_path, 2, bad())
+    assert cli("run", "--gate").status == 3

@@ -1,4 +1,3 @@
-import functools
 import itertools
 
 import numpy as np
@@ -8,38 +7,11 @@ import torch
 from polars.testing import assert_frame_equal
 
 import detslice
-from benchmarks.workloads import COCO, World
-from detslice.comparing.floors import check_floors
 from detslice.comparing.swaps import SwapTest
 from detslice.model.slice_keys import slice_name
 from detslice.ops import blocks
-from tests.support.scenes import A, B, X, found, row, run, target
-
-WORLD = World(COCO._replace(classes=4, detections=40), 0.2)
-TWO = pl.col("category_id") == 2
-
-
-def evaluate(predictions, images=WORLD.images, **settings):
-    return detslice.evaluate(WORLD.targets, predictions, images=images, intervals=False, **settings)
-
-
-@functools.cache
-def baseline():
-    return evaluate(WORLD.predictions(0))
-
-
-@functools.cache
-def blind():
-    return evaluate(WORLD.predictions(1, blind_to=TWO & (pl.col("occlusion") == "heavy")))
-
-
-def check_floor(result, floor):
-    (checked,) = check_floors([floor], result._run.get("rows"), result.scan("slices"), result.scan("slice_ap"))
-    return checked
-
-
-def leads(table, verdict="regressed"):
-    return [(slice_name(entry), entry["metric"]) for entry in table.filter("lead", verdict=verdict).to_dicts()]
+from tests.support.scenes import row
+from tests.support.world import TWO, WORLD, baseline, blind, evaluate, leads
 
 
 def changed(**columns):
@@ -75,7 +47,8 @@ def test_lost_recall_is_one_finding_and_the_reverse_is_an_improvement():
 
 
 @pytest.mark.parametrize(
-    ("columns", "metrics"), [({"w": pl.col("w") * 1.2}, {"iou", "ap"}), ({"score": pl.col("score") * 0.7}, {"score"})]
+    ("columns", "metrics"),
+    [({"w": pl.col("w") * 1.2}, {"iou", "ap"}), ({"score": pl.col("score") * 0.7}, {"recall_at_score"})],
 )
 def test_looser_boxes_and_sinking_scores(columns, metrics):
     name, metric = leads(detslice.compare(baseline(), evaluate(changed(**columns))))[0]
@@ -132,26 +105,6 @@ def test_each_model_is_taken_at_its_own_operating_score():
     assert [entry["baseline"], entry["candidate"]] == pytest.approx(expected)
 
 
-def test_scores_on_different_scales_are_not_compared():
-    table = detslice.compare(baseline(), evaluate(WORLD.predictions(0).with_columns(pl.col("score") * 100)))
-    assert (set(table["metric"]), leads(table)) == ({"recall", "iou", "ap"}, [])
-
-
-@pytest.mark.parametrize(
-    "other",
-    [
-        lambda: run([target(A), target(X)], []),
-        lambda: run([target(A)], []),
-        lambda: run([target(A), target(B)], [], [1, 2]),
-        lambda: run([target(A), target(B, occlusion=2)], []),
-        lambda: run([target(A), target(B)], [], iou=0.75),
-    ],
-)
-def test_different_labels_are_refused(other):
-    with pytest.raises(detslice.InputError, match="not of the same labels"):
-        detslice.compare(run([target(A), target(B)], [found(A)]), other())
-
-
 def test_flat_tables_whose_predictions_bring_their_own_images_and_classes():
     extra = (
         WORLD.predictions(0)
@@ -173,29 +126,6 @@ def test_the_critical_value_against_every_possible_swap():
     assert (largest > test.critical_value()).mean() == pytest.approx(0.045, abs=0.01)
 
 
-@pytest.mark.parametrize(
-    ("floor", "value", "passed"),
-    [
-        ("c1, heavy occlusion: recall >= 0.4 at score 0.5", 0.5, True),
-        ("C1, occlusion=heavy, small: Recall>=0.6", 0.5, False),
-        ("heavy: recall >= 1 at score 0.333", 1, True),
-        ("weather=rain: precision >= 0.9 at IoU 0.75 and score 0.1", 1, True),
-        ("ap50 >= 0.7", 67 / 101, False),
-        ("large: recall >= 0.1", None, False),
-    ],
-)
-def test_floors(floor, value, passed):
-    targets = [target(A, occlusion=2), target(B, occlusion=2), target(X, occlusion=0)]
-    result = check_floor(run(targets, [found(A), found(B, 0.34)], [{"id": 1, "weather": "rain"}]), floor)
-    assert (result.value, result.passed, result.problem) == (pytest.approx(value), passed, None)
-
-
-@pytest.mark.parametrize("floor", ["dog: recall >= 0.4", "recall > 0.4", "recall >= 40", "small, large: f1 >= 0.1"])
-def test_a_floor_that_cannot_be_checked_fails_and_says_why(floor):
-    result = check_floor(run([target(A)], [found(A)]), floor)
-    assert (result.passed, bool(result.problem)) == (False, True)
-
-
 def test_compare_refuses_a_keyword_that_it_would_ignore():
     with pytest.raises(detslice.InputError, match="unknown key 'gates'"):
         detslice.compare(baseline(), baseline(), gates=["recall >= 0.9"])
@@ -204,7 +134,7 @@ def test_compare_refuses_a_keyword_that_it_would_ignore():
 def test_swapping_the_models_on_some_images_only_flips_those_signs(monkeypatch):
     """This is what makes the test exact: the real data is then one more of the swaps."""
     seen, add = [], SwapTest.add
-    monkeypatch.setattr(SwapTest, "add", lambda self, rows: seen.append(rows) or add(self, rows))
+    monkeypatch.setattr(SwapTest, "add", lambda self, rows, **how: seen.append(rows) or add(self, rows, **how))
     untied = pl.col("score") + pl.int_range(pl.len()) * 1e-11
     a, b = (WORLD.predictions(model).with_columns(untied + model * 3e-12) for model in (0, 1))
     swapped = pl.col("image_id") % 3 == 0

@@ -101,7 +101,7 @@ def test_the_same_files_in_another_place_are_not_matched_again_but_are_named_rig
 
 def test_a_new_version_of_a_stage_renames_it_and_all_that_follows(tmp_path):
     request = request_for(tmp_path, save(tmp_path, document(), good())).request
-    newer = Graph([replace(stage, version=2) if name == "matches" else stage for name, stage in NIGHT_STAGES.items()])
+    newer = Graph([replace(stage, version=99) if name == "matches" else stage for name, stage in NIGHT_STAGES.items()])
     renamed = [
         name
         for name in SHARED_STAGES

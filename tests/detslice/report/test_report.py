@@ -48,7 +48,9 @@ def cell(page, name):
 
 def test_the_first_screen_names_the_regression_and_one_click_shows_its_pictures(night, visit):
     page = visit(night)
-    expect(page.locator("h1")).to_have_text("1 regression")
+    expect(page.locator("h1")).to_have_text(
+        re.compile(r"^For pedestrian, heavy occlusion, .* fell from .*: 1 regression$")
+    )
     finding = page.locator(".findings li").first
     expect(finding).to_contain_text("pedestrian, heavy occlusion")
     expect(finding).to_be_in_viewport()

@@ -12,6 +12,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import detslice
+from detslice.model.slice_keys import SLICE_KEY
 from detslice.model.tables import FORMAT_VERSION, KEYS, TABLES
 from detslice.project.config import Project
 from detslice.project.pending import survey
@@ -89,9 +90,12 @@ def test_a_read_only_folder_can_still_compare_a_new_pair(results, released, cli,
     assert contents(results) == contents(released)
 
 
-def test_comparing_its_nights_again_gives_the_released_verdict(results, released):
+def test_comparing_its_nights_again_gives_the_released_figures_and_lost_targets(results, released):
     baseline, candidate = (detslice.load(results, name) for name in WHOLE[1:3])
-    assert_frame_equal(detslice.compare(baseline, candidate), as_released(released, "comparisons", candidate.id))
+    now, then = detslice.compare(baseline, candidate), as_released(released, "comparisons", candidate.id)
+    figures = [*SLICE_KEY, "metric", "targets", "baseline", "candidate", "statistic", "verdict"]
+    still_listed = then.join(now, on=[*SLICE_KEY, "metric"], how="semi")  # without the rows that repeat others
+    assert_frame_equal(now.select(figures), still_listed.select(figures), check_row_order=False)
     assert_frame_equal(detslice.lost(baseline, candidate), as_released(released, "lost", candidate.id))
 
 
@@ -112,13 +116,29 @@ def test_migrating_changes_no_file_and_leaves_nothing_pending(results, released,
 
 def test_after_the_first_new_night_plain_polars_reads_every_night(results, released, tmp_path, cli):
     arrive(tmp_path, 5, good())
-    status, out, _ = cli("run")
-    assert (status, "improvement" in out) == (0, True)  # against the fourth night, which is of version 1
+    assert cli("run", "--gate").status == 0
     new = detslice.load(results, "yolo").id
     for table in TABLES:
         rows = stored(results, table)
         assert_frame_equal(rows.filter(pl.col("evaluation") != new), stored(released, table), check_exact=True)
         assert rows.filter(evaluation=new).height == pl.read_parquet(results / table / f"{new}.parquet").height
+
+
+def test_a_new_night_is_held_against_the_old_nights_that_did_not_regress(results, tmp_path, cli):
+    arrive(tmp_path, 5, bad())
+    status, out, _ = cli("run", "--gate")
+    assert (status, f"2 runs, up to {detslice.load(results, 'yolo@2026-03-03').id}" in out) == (3, True)
+
+
+def test_evaluating_an_old_nights_files_again_finds_it_under_its_old_id(results, cli):
+    arguments = ("labels.json", "predictions/2026-03-03.json", "--dataset", "street", "--model", "yolo")
+    assert "Already evaluated" in cli("evaluate", *arguments, "--date", "2026-03-03").err
+
+
+def test_pruning_keeps_an_old_baseline_whole_since_it_has_no_other_matches(results, released, tmp_path, cli):
+    cli("prune", "--keep", 1, "--yes")
+    configure(tmp_path, "min_drop = 0.02")
+    assert cli("run", "--gate").status == 3
 
 
 def test_an_upgrade_sends_no_alert_for_old_nights_even_where_they_are_judged_again(results, tmp_path, cli, monkeypatch):
@@ -159,7 +179,8 @@ def test_a_night_that_the_old_release_left_unfinished_is_finished(results, relea
     for path in (results / "evaluations" / f"{night}.parquet", results / "errors" / f"{night}.parquet"):
         path.unlink()
     assert cli("run").status == 0
-    assert_opens_whole(results, released)
+    for table in OWN_TABLES:
+        assert_frame_equal(detslice.load(results, "yolo").table(table), as_released(released, table, night))
 
 
 def mark_folder(results):
