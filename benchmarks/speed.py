@@ -5,6 +5,7 @@ import io
 import json
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import hotcoco
@@ -98,6 +99,10 @@ def comparing(_):
     np.testing.assert_allclose(delta, theirs["deltas"]["AP"], rtol=0, atol=1e-9)
     work = f"Evaluate and compare two `coco` models, {len(table):,} rows"
     yield work, f"{own:.1f} s", f"hotcoco, twelve figures, 200 draws {hot:.1f} s"
+
+    *runs, candidate = (detslice.evaluate(world.targets, world.retrained(n), images=world.images) for n in range(11))
+    (one, ten), _ = race(*(partial(detslice.compare, runs[:count], candidate) for count in (1, 10)), rounds=2)
+    yield "Compare an evaluated `coco` model with one run; with ten", f"{one:.1f} s; {ten:.1f} s", ""
 
 
 def whole_process(folder):

@@ -136,6 +136,7 @@ def test_materializing_rebuilds_what_is_missing_but_only_from_the_same_inputs(pr
 
 
 def test_what_is_pruned_is_no_longer_shown_and_the_other_nights_keep_their_events(project, cli):
+    configure(project.folder, 'baseline = "previous"')
     nights = [evaluated(project, day, good(score)) for day, score in ((1, 0.7), (2, 0.8), (3, 0.9))]
     assert cli("prune", "--keep", 1, "--yes").status == 0
     gone = [set(SPECS) - project.materialized(night) for night in nights]
@@ -163,13 +164,15 @@ def test_a_backfill_judges_a_night_against_its_baseline_as_it_is_now(project, fi
     if first_night == "healed":
         evaluated(project, 1, bad())
     second = evaluated(project, 2, bad())
-    assert project.check(second, "comparisons", "no_regression").passed
+    before = project.check(second, "comparisons", "no_regression").description
+    assert before.startswith({"late": "Not compared", "healed": "No regression"}[first_night])
     first = evaluated(project, 1, good())
     with webhook() as (address, received):
         monkeypatch.setenv("DETSLICE_WEBHOOK_URL", address)
         for _ in range(2):
             assert project.materialize(second).success
-    assert not project.check(second, "comparisons", "no_regression").passed
+    after = project.check(second, "comparisons", "no_regression")
+    assert (after.passed, "1 regression" in after.description) == (False, True)
     assert set(stored(project.store.root, "comparisons")["baseline_id"]) == {first}
     assert ["2026-03-02" in alert["text"] for alert in received] == [True]
 
