@@ -68,7 +68,7 @@ def power(trials):
 
 
 def videos(trials):
-    alarms = found = 0
+    alarms = found = blind = 0
     for trial in range(trials):
         world = Videos(seed=trial)
         before, after = (evaluate(world, world.predictions(model), intervals=False) for model in (0, 1))
@@ -76,7 +76,10 @@ def videos(trials):
         is_emptied = (pl.col("image_id") < 600) & (pl.col("image_id") % 2 == 0)
         harmed = evaluate(world, world.predictions(1).filter(~is_emptied), intervals=False)
         found += "regressed" in detslice.compare(before, harmed)["verdict"]
-    print(f"Five videos, {trials} nights: alarms on {alarms}; every other frame of two emptied, found on {found}")
+        harmed = evaluate(world, world.predictions(1).filter(pl.col("image_id") % 300 < 200), intervals=False)
+        blind += "regressed" in detslice.compare(before, harmed)["verdict"]
+    print(f"Five videos, {trials} nights: alarms on {alarms}")
+    print(f"Every other frame of two emptied: found on {found}. The last third of each emptied: found on {blind}")
 
 
 def operating_point(result):

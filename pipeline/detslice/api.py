@@ -137,7 +137,7 @@ def judge(baseline: Runs | None, candidate: Result, *, floors: Sequence[str] = (
     floor_results = _require_result(candidate)._run.compute(STAGES["floor_results"], floors=criteria.floors)
     require_checkable(floor_results)
     if baseline is None:
-        return Gate(Verdict.without_baseline(NoBaseline("")), floor_results)
+        return Gate(Verdict.without_baseline(NoBaseline(""), criteria.options.margin), floor_results)
     return Gate(_verdict(baseline, candidate, criteria.options), floor_results)
 
 

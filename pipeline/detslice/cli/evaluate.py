@@ -129,9 +129,7 @@ def evaluate(
         overview.show_evaluation(night)
         show_gate(outcome)
         overview.show_whereabouts(night)
-    require_checkable(outcome.floors)
-    if verdict.failed and not outcome.accepted:
-        raise InputError(verdict.reason)
+    outcome.require_usable()
     if gate or outcome.failed_floors:
         exit_with([outcome])
 

@@ -8,6 +8,7 @@ from detslice.cli import options as o
 from detslice.cli.options import Text, option
 from detslice.cli.terminal import say, say_json, table
 from detslice.model.errors import InputError
+from detslice.model.wording import count
 
 if TYPE_CHECKING:
     from detslice.store.folder import Store
@@ -19,7 +20,7 @@ def list_(
     results: o.ResultsFolder = None,
     dataset: Annotated[Text, option("Only this dataset.", "NAME")] = None,
     everything: Annotated[
-        bool, option("Also evaluations that a later one of their day superseded.", None, None, "--all")
+        bool, option("Also evaluations that a later one has superseded.", None, None, "--all")
     ] = False,
     as_json: o.AsJson = False,
 ) -> None:
@@ -31,9 +32,9 @@ def list_(
     history = History(store)
     if model or dataset or not store.root.is_dir():
         history.find(model, dataset if dataset or not model else _some_dataset(history, model))  # names a mistake
-    chosen = (history.every if everything else history.current).filter(
-        True, **o.given({"model": model, "dataset": dataset})
-    )
+    chosen = history.every.filter(True, **o.given({"model": model, "dataset": dataset}))
+    if not everything:
+        chosen = chosen.filter(chosen["evaluation"].is_in(list(history.runs)))
     figures = _first_figures(store, chosen["evaluation"].to_list())
     nights = [_described(row, figures, store, history) for row in chosen.iter_rows(named=True)]
     if as_json:
@@ -45,12 +46,19 @@ def list_(
             [
                 *(night[name] for name in ("date", "dataset", "model")),
                 f"{night['metric'] or ''} {number(night['value'])}",
-                ", ".join([night["verdict"], *(name for name in ("accepted", "superseded", "pruned") if night[name])]),
+                _status(night),
                 night["evaluation"],
             ]
             for night in nights
         ]
         table(["date", "dataset", "model", "official", "verdict", "evaluation"], cells, left=6)
+
+
+def _status(night: dict[str, Any]) -> str:
+    floors = [count(night["failed_floors"], "failed floor")] if night["failed_floors"] else []
+    return ", ".join(
+        [*floors, night["verdict"], *(name for name in ("accepted", "superseded", "pruned") if night[name])]
+    )
 
 
 def _some_dataset(history: "History", model: str) -> str | None:
@@ -70,16 +78,19 @@ def _first_figures(store: "Store", evaluations: list[str]) -> dict[str, tuple[st
 def _described(
     row: dict[str, Any], figures: dict[str, tuple[str, float | None]], store: "Store", history: "History"
 ) -> dict[str, Any]:
+    from detslice.store.receipts import read_receipt
+
     evaluation = row["evaluation"]
     metric, value = figures.get(evaluation, (None, None))
-    receipt = history.verdict_receipt(evaluation)
+    receipt, report = history.verdict_receipt(evaluation), read_receipt(store, evaluation, "report")
     return {
         **{name: row[name] for name in ("evaluation", "dataset", "model", "date", "images", "targets", "predictions")},
         "metric": metric,
         "value": value,
         "verdict": _in_a_word(receipt.about) if receipt else "not compared",
+        "failed_floors": report.about.get("failed_floors") if report else None,
         "accepted": history.is_accepted(history.entry(evaluation)),
-        "superseded": evaluation not in history.current["evaluation"],
+        "superseded": evaluation not in history.runs,
         "pruned": store.is_pruned(evaluation),
     }
 

@@ -75,7 +75,7 @@ def run(
         store = Store(project.results)
         found = survey(project, store, rescore=rescore)
     errors = _evaluate_pending(project, store, found)
-    for sentence in (*found.idle, *found.notes, *([] if gate else found.untested)):
+    for sentence in found.idle:
         say(sentence)
 
     # The last nights stand whoever evaluated them, so that running again gives the same exit status.
@@ -84,11 +84,13 @@ def run(
         try:
             gates.append(_show_last_night(night))
             require_checkable(gates[-1].floors)
-            if gate and night.verdict.failed and not gates[-1].accepted:
-                raise InputError(night.verdict.reason)
+            if gate:
+                gates[-1].require_usable()
         except InputError as error:
             complain(f"{night.request.title}: {error}")
             errors.append(error)
+    for sentence in (*found.notes, *([] if gate else found.untested)):
+        say(sentence, "yellow")
     if errors:
         heading(f"{count(len(errors), 'problem')}: see the errors above.", "red")
         raise typer.Exit(2 if all(isinstance(error, InputError) for error in errors) else 1)

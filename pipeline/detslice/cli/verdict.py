@@ -76,10 +76,10 @@ def _floor_json(result: FloorResult) -> dict[str, Any]:
 
 def exit_with(gates: list[Gate], untested: list[str] | None = None) -> None:
     """A failure outranks a doubt. `untested` are reasons for doubt besides those of the gates."""
-    if any(gate.answer == Answer.FAILED for gate in gates):
-        raise typer.Exit(Answer.FAILED.value)
-    doubts = [*(untested or []), *(gate.doubt for gate in gates if gate.doubt)]
+    doubts = [*(untested or []), *(gate.doubt for gate in gates if gate.answer == Answer.CANNOT_TELL)]
     for doubt in dict.fromkeys(doubts):
         warn("Cannot tell: ", doubt)
+    if any(gate.answer == Answer.FAILED for gate in gates):
+        raise typer.Exit(Answer.FAILED.value)
     if doubts:
         raise typer.Exit(Answer.CANNOT_TELL.value)

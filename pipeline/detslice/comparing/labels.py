@@ -43,6 +43,8 @@ class SharedLabels:
     recodings: list[Recoding] | None = None  # one for each run; None if all have the very same labels and slices
     changed_cells: pl.Series | None = None  # as image * classes + label
     left_out: str = ""  # a sentence
+    left_out_classes: tuple[str, ...] = ()  # of those that the last run has targets of
+    is_little: bool = False  # most targets of even the smallest version have changed
 
 
 def shared_labels(runs: list[Rows]) -> SharedLabels:
@@ -76,10 +78,12 @@ def _intersection(runs: list[Rows]) -> SharedLabels:
     changed = every.filter(pl.len().over(_IDENTITY) < len(runs)).select("image", "label").unique()
 
     images = _shared_images(catalogs, key, every["image"], changed)
-    one_sided = _one_sided_classes(rows, images[key])
+    unshared = _unshared_classes(rows, images[key], changed)
     every_class = dict.fromkeys(name for catalog in reversed(catalogs) for name in catalog.classes)
-    classes = [name for name in every_class if name not in one_sided]
-    kept = rows[-1].filter(pl.col("image").is_in(images[key].implode()))
+    classes = [name for name in every_class if name not in unshared]
+    kept = rows[-1].filter(
+        pl.col("image").is_in(images[key].implode()), ~pl.col("label").is_in(unshared, nulls_equal=True)
+    )
     kept = kept.join(changed, on=["image", "label"], how="anti", nulls_equal=True, maintain_order="left")
     if images.is_empty() or (TARGET in every["kind"] and TARGET not in kept["kind"]):
         raise NothingSharedError("they share no image" if images.is_empty() else "they share no target")
@@ -92,9 +96,18 @@ def _intersection(runs: list[Rows]) -> SharedLabels:
         image=_positions(kept["image"], images[key]), label=_positions(kept["label"], classes).fill_null(EVERY_CLASS)
     )
     cells = _positions(changed["image"], images[key]) * len(classes) + _positions(changed["label"], classes)
-    left_out = _left_out(catalogs, recodings, len(images), int((kept["kind"] == TARGET).sum()), one_sided)
-    attributes = last.target_attributes()[kept["row"]]
-    return SharedLabels(images, classes, targets, attributes, recodings, cells.drop_nulls(), left_out)
+    shared = int((kept["kind"] == TARGET).sum())
+    return SharedLabels(
+        images,
+        classes,
+        targets,
+        last.target_attributes()[kept["row"]],
+        recodings,
+        cells.drop_nulls(),
+        left_out=_left_out(catalogs, recodings, len(images), shared, unshared),
+        left_out_classes=tuple(name for name in unshared if name in rows[-1]["label"]),
+        is_little=2 * shared < min(catalog.facts.targets for catalog in catalogs),
+    )
 
 
 def _image_key(catalogs: list[Catalog]) -> str:
@@ -131,10 +144,11 @@ def _shared_images(catalogs: list[Catalog], key: str, labelled: pl.Series, chang
     return kept.with_columns(pl.col(PROPERTY + name).fill_null("unknown") for name in properties(last.columns))
 
 
-def _one_sided_classes(rows: list[pl.DataFrame], images: pl.Series) -> list[str]:
-    """Those that only some versions label. A run of the others could not be blamed for any prediction of them."""
-    labelled = [set(own.filter(pl.col("image").is_in(images.implode()))["label"].drop_nulls()) for own in rows]
-    return sorted(set.union(*labelled) - set.intersection(*labelled))
+def _unshared_classes(rows: list[pl.DataFrame], images: pl.Series, changed: pl.DataFrame) -> list[str]:
+    """Those that have labels on the shared images, but none that stayed. Only their false positives would be left."""
+    on_shared_images = pl.concat(rows).filter(pl.col("image").is_in(images.implode())).drop_nulls("label")
+    unchanged = on_shared_images.join(changed, on=["image", "label"], how="anti")
+    return sorted(set(on_shared_images["label"]) - set(unchanged["label"]))
 
 
 def _recoding(
@@ -173,8 +187,8 @@ def _left_out(catalogs: list[Catalog], recodings: list[Recoding], images: int, t
     ]
     if not parts:
         return ""
-    one_sided = f" Only one side labels {some(classes)}." if classes else ""
+    untested = f" No label of {some(classes)} is shared, so that was not tested." if classes else ""
     return (
         f"The labels differ, so only the {count(images, 'image')} and {count(targets, 'target')} that they share "
-        f"were compared. That leaves out {', and '.join(parts)}.{one_sided}"
+        f"were compared. That leaves out {', and '.join(parts)}.{untested}"
     )

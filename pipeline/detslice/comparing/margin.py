@@ -62,7 +62,7 @@ def what_is_unproven(table: pl.DataFrame, margin: float, images: int, min_target
     growth = pl.when(pl.col("reach").is_null()).then(to_be_tested).otherwise(to_be_proven)
     rows = table.filter(verdict="unproven").with_columns(growth=growth).sort("growth", descending=True)
     if rows.is_empty():
-        return ""
+        return "" if table["in_scope"].any() else "There are no targets on which the margin could be shown."
     hardest = rows.row(0, named=True)
     figure = f"{METRIC_NAMES[hardest['metric']]} of {slice_name(hardest)}"
     text = f"{count(len(rows), 'figure')} could not be shown to be within {margin:g}."

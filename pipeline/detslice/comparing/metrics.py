@@ -37,7 +37,7 @@ from detslice.slices.patterns import Pattern, Slicer, with_total
 
 FALSE_POSITIVES, AP = "false_positives", "ap"
 STRETCHES_PER_VIDEO = 20  # the fewest at which one video's own slice can reach a critical value
-_TESTED = ("change", "error", "residual")  # what `_test` gives
+_TESTED = ("change", "error", "residual", "mirrored")  # what `_test` gives
 
 
 def run_column(position: int) -> str:
@@ -204,12 +204,11 @@ class Metrics:
         return self._per_unit(label, self.unit[image], None, tested)[rows] if self.stretches else None
 
     def _test(self, metric: str, differences: Tensor, items: Tensor | None) -> Tensor:
-        """_TESTED for rows [N, units], as [3, N]. Only the metrics that gate spend the budget of false alarms."""
+        """_TESTED for rows [N, units], as [4, N]. Only the metrics that gate spend the budget of false alarms."""
         change, error = self.test.add(differences, budgeted=metric in self.gating)
-        residual = torch.zeros_like(error)
         if self.stretches and items is not None:
-            residual = self.stretches.add(metric, differences, items)
-        return torch.stack([change, error, residual])
+            return torch.stack([change, error, *self.stretches.add(metric, differences, items)])
+        return torch.stack([change, error, *torch.zeros(2, len(error))])
 
     def _test_items(
         self, metric: str, label: Tensor, image: Tensor, difference: Tensor, tested: Tensor
@@ -222,7 +221,7 @@ class Metrics:
         return dict(zip(_TESTED, results, strict=True))
 
     def _ap_sums(self) -> dict[Pattern, Tensor]:
-        """Per pattern, _TESTED for AP, whose change is of first order: [3, 1 + classes]. NaN where not tested."""
+        """Per pattern, _TESTED for AP, whose change is of first order: [4, 1 + classes]. NaN where not tested."""
         slicer, min_targets = self.slicer, self.slicer.settings.min_targets
         shape = (len(_TESTED), 1 + slicer.classes)
         sums = {pattern: torch.full(shape, torch.nan, dtype=torch.float64) for pattern in slicer.patterns}

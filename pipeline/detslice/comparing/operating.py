@@ -21,6 +21,7 @@ CUT_FACTOR = 1.5
 # The shorter file must also have this share of its predictions just above its cut, and the longer that share under it.
 NEAR_THE_CUT, SHARE_NEAR, SHARE_UNDER = 1.1, 0.01, 0.1
 ENOUGH_TO_SHOW_A_CUT = 100  # false positives. With fewer, a file's lowest score is no sign of where it was cut.
+IN_USE_FACTOR = 3  # by which the predictions that different detectors keep at their operating scores may differ
 AT_THE_OPERATING_SCORE = {"recall_at_score", "false_positives", "score"}
 
 
@@ -40,8 +41,8 @@ def operating_point(runs: list[Aligned], options: CompareOptions, *, same_model:
     scores = _nominal_scores(catalogs, options)
     cautions = _change_of_scale(catalogs, scores)
     cuts = _different_cuts(runs) if not cautions else None
-    below_operating = cuts is not None and scores is not None and max(cuts) < float(scores.min())
-    if options.equal_false_positives or (options.equal_false_positives is None and below_operating and not same_model):
+    by_itself = options.equal_false_positives is None and options.margin is None and not same_model
+    if options.equal_false_positives or (by_itself and cuts and _are_all_in_use(runs, scores, cuts)):
         return _at_equal_false_positives(runs, options, cuts)
     if cuts:
         cautions.append(f"{_cuts_in_words(cuts)} That alone changes AP, and recall at any score.")
@@ -53,6 +54,14 @@ def operating_point(runs: list[Aligned], options: CompareOptions, *, same_model:
         )
     same_scale = len({catalog.facts.unit_scores for catalog in catalogs}) == 1
     return Operating(runs, scores, same_scale, cautions, undecided)
+
+
+def _are_all_in_use(runs: list[Aligned], scores: Tensor | None, cuts: list[float]) -> bool:
+    """Whether each run works at its operating score. One that finds next to nothing there is broken, not different."""
+    if scores is None or max(cuts) >= float(scores.min()):
+        return False
+    kept = [int((run.scores() >= own.median()).sum()) for run, own in zip(runs, scores, strict=True)]
+    return max(kept) <= IN_USE_FACTOR * min(kept)
 
 
 def _nominal_scores(catalogs: list[Catalog], options: CompareOptions) -> Tensor | None:
@@ -76,6 +85,8 @@ def _usual_score(catalog: Catalog, every: list[Catalog], options: CompareOptions
     if stated is not None:
         return stated
     share = USUAL_SCORE if options.score is None else options.score
+    if share > 1:  # it was given in percent
+        share /= 100
     if catalog.facts.unit_scores:
         return share
     return 100 * share if _may_be_percent(catalog) else None
@@ -149,12 +160,14 @@ def _at_equal_false_positives(runs: list[Aligned], options: CompareOptions, cuts
         scores = _nominal_scores([run.catalog for run in runs], options)
         return Operating(runs, scores, same_scale=False, cautions=[" ".join(cautions)])
     matched = [_score_for(own, budget) for own in false]
-    listed = ", ".join(f"{score:.3g}" for score in matched)
+    listed = ", ".join("any" if math.isinf(score) else f"{score:.3g}" for score in matched)
     cautions.append(
-        f"At the operating scores used here ({listed}), each has {budget / images:.3g} false positives per image."
+        f"The operating scores used here ({listed}) allow each {budget / images:.3g} false positives per image."
     )
-    scores = torch.tensor(matched, dtype=torch.float64)[:, None].expand(-1, runs[0].classes)
     is_arbitrary = not options.equal_false_positives
+    if is_arbitrary:
+        cautions.append("Nobody chose those scores, so what happens at them does not gate.")
+    scores = torch.tensor(matched, dtype=torch.float64)[:, None].expand(-1, runs[0].classes)
     return Operating(runs, scores, same_scale=False, cautions=[" ".join(cautions)], is_arbitrary=is_arbitrary)
 
 

@@ -97,6 +97,8 @@ def _wins(duels: pl.DataFrame, models: int) -> pl.DataFrame:
     key = ["model", *SLICE_KEY, "metric"]
     # Whether fewer false positives are a gain depends on which side is the baseline, so those are no wins.
     won = duels.filter(pl.col("metric") != FALSE_POSITIVES, pl.col("wins").sum().over(key) == models - 1)
+    if duels["class_name"].n_unique() == 2:  # one class, whose rows repeat those of class `all`
+        won = won.filter(class_name=ALL)
     nearest = won.with_columns(pl.col("evidence").min().over(key)).sort("other", descending=True, maintain_order=True)
     nearest = nearest.unique(key, keep="first", maintain_order=True)
     clearest_first = nearest.sort("evidence", descending=True, maintain_order=True)

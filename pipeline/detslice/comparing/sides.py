@@ -7,10 +7,12 @@ import polars as pl
 from torch import Tensor
 
 from detslice.comparing.aligned import Aligned, align
+from detslice.comparing.labels import SharedLabels
 from detslice.comparing.operating import AT_THE_OPERATING_SCORE, operating_point
 from detslice.model.slice_keys import ALL, SLICE_KEY
 from detslice.model.tables import TABLES
 from detslice.model.verdict import CompareOptions, Metric
+from detslice.model.wording import some
 from detslice.slices.ap import slice_ap_table
 from detslice.slices.patterns import Slicer
 from detslice.slices.rows import Rows
@@ -57,6 +59,17 @@ def line_up(runs: list[Compared], options: CompareOptions, *, intervals: bool = 
         else:
             slice_ap = TABLES["slice_ap"].conform(slice_ap_table(Slicer(rows), intervals=intervals))
         sides.append(Side(rows, None if operating.scores is None else operating.scores[position], slice_ap))
-    cautions = [*filter(None, [aligned[-1].labels.left_out]), *operating.cautions]
+    labels = aligned[-1].labels
+    cautions = [*filter(None, [labels.left_out]), *operating.cautions]
     gating = [name for name in options.metrics if not (operating.is_arbitrary and name in AT_THE_OPERATING_SCORE)]
-    return Lineup(sides, operating.same_scale, cautions, operating.undecided, gating or options.metrics)
+    undecided = operating.undecided or _too_little_shared(labels, options)
+    return Lineup(sides, operating.same_scale, cautions, undecided, gating or options.metrics)
+
+
+def _too_little_shared(labels: SharedLabels, options: CompareOptions) -> str:
+    advice = "Evaluate the baseline on the candidate's labels, or accept the candidate."
+    if labels.is_little:
+        return f"Most of the targets differ between the two sets of labels. {advice}"
+    if labels.left_out_classes and options.margin is not None and options.margin_on != "overall":
+        return f"The margin cannot be shown for {some(labels.left_out_classes)}. {advice}"
+    return ""

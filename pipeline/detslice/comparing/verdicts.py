@@ -9,9 +9,18 @@ from detslice.comparing.margin import what_is_unproven
 from detslice.comparing.metrics import Metrics
 from detslice.comparing.sides import Compared, line_up
 from detslice.explain.objects import spelled_targets
+from detslice.model.catalog import Catalog
 from detslice.model.rows import MATCHED_TARGETS
 from detslice.model.tables import TABLES
-from detslice.model.verdict import Baseline, CompareOptions, NoBaseline, Verdict, may_be_luck, standing_of
+from detslice.model.verdict import (
+    MOST_OF_THE_LABELS,
+    Baseline,
+    CompareOptions,
+    NoBaseline,
+    Verdict,
+    may_be_luck,
+    standing_of,
+)
 from detslice.ops import tensors
 from detslice.ops.segments import where
 from detslice.slices.rows import Rows
@@ -27,8 +36,8 @@ def judge(
 ) -> Verdict:
     """Raises `NothingSharedError` if the two cannot be compared at all."""
     if isinstance(baseline, NoBaseline):
-        return Verdict.without_baseline(baseline)
-    baseline = _on_the_scale_of_the_bar(baseline)
+        return Verdict.without_baseline(baseline, options.margin)
+    baseline = _with_fitting_others(baseline, rows.catalog)
     lineup = line_up([*baseline.runs, Compared(evaluation, model, rows, slice_ap)], options)
     options = options.model_copy(update={"metrics": lineup.gating})
     in_turn = iter(lineup.sides)
@@ -61,11 +70,15 @@ def judge(
     )
 
 
-def _on_the_scale_of_the_bar(baseline: Baseline[Compared]) -> Baseline[Compared]:
-    """Runs from before an accepted change of scale would bring that change up again every night."""
-    scale = baseline.latest.rows.catalog.score_scale
-    groups = ([run for run in group if run.rows.catalog.score_scale == scale] for group in baseline.others)
-    return Baseline(baseline.bar, [group for group in groups if len(group) > 1])
+def _with_fitting_others(baseline: Baseline[Compared], candidate: Catalog) -> Baseline[Compared]:
+    """Runs that only show the noise must not bring up an old scale of scores, or shrink the labels that are shared."""
+    bar = [run.rows.catalog for run in baseline.bar]
+    least = MOST_OF_THE_LABELS * min(catalog.facts.targets for catalog in (*bar, candidate))
+
+    def fits(run: Compared) -> bool:
+        return run.rows.catalog.score_scale == bar[-1].score_scale and run.rows.catalog.facts.targets >= least
+
+    return Baseline(baseline.bar).with_others([[*filter(fits, group)] for group in baseline.others], len(baseline.runs))
 
 
 def _lost(metrics: Metrics, comparisons: pl.DataFrame) -> pl.DataFrame:

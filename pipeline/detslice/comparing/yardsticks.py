@@ -14,7 +14,8 @@ from torch import Tensor
 
 from detslice.comparing.metrics import Metrics
 from detslice.comparing.retraining import PRIOR, retraining_error
-from detslice.comparing.stretches import FEWEST_FREEDOM
+from detslice.comparing.stretches import FEWEST_FREEDOM, Stretches
+from detslice.model.catalog import FEWEST_STRETCHES
 from detslice.model.verdict import Baseline
 from detslice.ops import tensors
 from detslice.slices.intervals import student_quantile
@@ -29,11 +30,7 @@ def with_yardsticks(table: pl.DataFrame, metrics: Metrics, columns: Baseline[str
     """Set `error` and `critical_value`, and add `one_sided`: the half-width of a bound on that row alone."""
     sticks = [_Yardstick(tensors.tensor(table["error"]), None)]
     if metrics.stretches:
-        correlations = {metric: metrics.stretches.correlation(metric) for metric in table["metric"].unique()}
-        rho = tensors.tensor(table["metric"].replace_strict(correlations, return_dtype=pl.Float64))
-        error = tensors.tensor(table["residual"]) * ((1 + rho) / (1 - rho)).sqrt()
-        freedom = (tensors.tensor(table["units"]) - 1) * (1 - rho**2) / (1 + rho**2)
-        sticks.append(_Yardstick(error, freedom.clamp(min=FEWEST_FREEDOM)))
+        sticks.append(_of_stretches(table, metrics.stretches))
     if columns.freedom:
         freedom = torch.full((len(table),), columns.freedom + PRIOR)
         sticks.append(_Yardstick(tensors.tensor(retraining_error(table, columns)), freedom))
@@ -48,6 +45,18 @@ def with_yardsticks(table: pl.DataFrame, metrics: Metrics, columns: Baseline[str
         one_sided=(errors * _quantiles(NormalDist().inv_cdf(1 - false_alarms), sticks)).amax(0),
     )
     return table.with_columns(chosen.fill_nan(None))
+
+
+def _of_stretches(table: pl.DataFrame, stretches: Stretches) -> _Yardstick:
+    correlations = {metric: stretches.correlation(metric) for metric in table["metric"].unique()}
+    rho = tensors.tensor(table["metric"].replace_strict(correlations, return_dtype=pl.Float64))
+    units, mirrored = tensors.tensor(table["units"]), tensors.tensor(table["mirrored"])
+    error = tensors.tensor(table["residual"]) * ((1 + rho) / (1 - rho)).sqrt()
+    freedom = (units - 1) * (1 - rho**2) / (1 + rho**2)
+    is_limited = tensors.tensor(table["pattern"] == 0) & (units >= FEWEST_STRETCHES) & (mirrored < error)
+    return _Yardstick(
+        torch.where(is_limited, mirrored, error), torch.where(is_limited, units / 2, freedom).clamp(min=FEWEST_FREEDOM)
+    )
 
 
 def _quantiles(normal: float, sticks: list[_Yardstick]) -> Tensor:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from detslice.model.floors import FloorResult
+from detslice.model.errors import InputError
+from detslice.model.floors import FloorResult, require_checkable
 from detslice.model.verdict import Verdict
 
 
@@ -40,6 +41,8 @@ class Gate:
             return ""
         if verdict.failed or verdict.undecided:
             return verdict.undecided or verdict.reason
+        if verdict.margin is not None and not verdict.bar:
+            return f"{verdict.reason} Without a baseline, no margin can be shown.".strip()
         if self.floors:
             return ""
         if not verdict.bar:
@@ -47,6 +50,12 @@ class Gate:
         if not verdict.tested:
             return "Every slice has too few targets, images or videos to be tested, and no floor is set."
         return ""
+
+    def require_usable(self) -> None:
+        """On the command line, a baseline or floor that cannot be used is bad input, and more than a doubt."""
+        require_checkable(self.floors)
+        if self.verdict.failed and not self.accepted:
+            raise InputError(self.verdict.reason)
 
     @property
     def answer(self) -> Answer:

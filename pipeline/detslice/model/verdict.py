@@ -18,6 +18,7 @@ MOST_RUNS = 100  # in one baseline
 ENOUGH_RUNS = 3  # from this many on, the noise of retraining counts as covered
 # Without enough runs, a change up to this many critical values may be a seed's luck, and so begins no new era.
 BEYOND_LUCK = 2
+MOST_OF_THE_LABELS = 0.8  # a run with a smaller share of the targets would leave too much untested
 
 Metric = Literal["ap", "recall", "recall_at_score", "iou", "false_positives", "score"]
 # What a night means for the accepted nights after it: it is one of them, it sets a new bar, it stays out,
@@ -85,6 +86,15 @@ class Baseline(Generic[Run]):
         """The degrees of freedom of the variance between runs, which is taken within each group."""
         return len(self.runs) - 1 - len(self.others)
 
+    def with_others(self, groups: list[list[Run]], most: int) -> "Baseline[Run]":
+        """With the latest runs of each group in turn, up to `most` runs in all. One run alone shows no spread."""
+        baseline = self
+        for group in groups:
+            room = most - len(baseline.runs)
+            if min(len(group), room) > 1:
+                baseline = Baseline(self.bar, [*baseline.others, group[-room:]])
+        return baseline
+
     def map(self, function: Callable[[Run], Other]) -> "Baseline[Other]":
         return Baseline([*map(function, self.bar)], [[*map(function, group)] for group in self.others])
 
@@ -121,11 +131,10 @@ class Verdict:
     may_be_luck: bool = False  # it regressed, but no further than a seed might, with too few runs to know
 
     @classmethod
-    def without_baseline(cls, why: NoBaseline) -> Self:
+    def without_baseline(cls, why: NoBaseline, margin: float | None = None) -> Self:
         comparisons, lost = (TABLES[name].schema.to_frame() for name in VERDICT_TABLES)
-        return cls(
-            comparisons, lost, reason=why.reason, failed=why.failed, standing="stays_out" if why.failed else "joins"
-        )
+        standing: Standing = "stays_out" if why.failed else "joins"
+        return cls(comparisons, lost, reason=why.reason, failed=why.failed, margin=margin, standing=standing)
 
     @property
     def baseline(self) -> str | None:

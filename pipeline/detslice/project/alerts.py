@@ -62,9 +62,11 @@ def tell_bad_news(night: Night, gate: Gate) -> str | None:
         problem = webhook.post(request.webhook_variable, request.title, list(lines))
         if not problem and webhook.address(request.webhook_variable):
             announced |= fresh
+
     # After sending: a kill in between repeats the alert, where the other order would lose it.
-    seen = (own.seen if own else set()) | (news.keys() - fresh if problem else news.keys())
-    now = _Told(criteria=request.criteria, against=against, seen=seen, announced=announced & news.keys())
+    unsent = fresh if problem else set()
+    dealt_with = (news.keys() - unsent) | (own.seen if own else set())
+    now = _Told(criteria=request.criteria, against=against, seen=dealt_with, announced=announced & news.keys())
     if now != own:
         night.store.write_text(receipt_path(night.store, night.id, "alerts"), now.model_dump_json())
     return problem
@@ -89,5 +91,6 @@ def _is_old_news(night: Night, own: _Told | None, twins: list[str]) -> bool:
     if any(format1.wrote(night.store, "evaluations", evaluation) for evaluation in (night.id, *twins)):
         return True
     request = night.request
-    is_past = any(date > request.date for date, _ in night.state.history.nights(request.dataset, request.model)[-1:])
+    nights = night.state.history.nights(request.dataset, request.model)
+    is_past = bool(nights) and nights[-1][0] > request.date
     return is_past and (bool(twins) if own is None else own.criteria != request.criteria)

@@ -2,15 +2,19 @@
 
 import datetime
 import difflib
+import re
 from typing import NamedTuple
 
-from detslice.model.dates import dates_in
+from detslice.model.dates import YEAR_FIRST, dates_in
 from detslice.model.paths import Location
 from detslice.model.wording import some
 from detslice.project.arrivals import DATE, base_folder, date_as_written, matching_files
 from detslice.project.config import ModelEntry, Project
 from detslice.store.folder import listed
 from detslice.store.history import History
+
+# How a second file of one day is usually named. Other endings, such as `_metrics`, are files that go with the first.
+_ANOTHER_VERSION = re.compile(r"[-_. ](v?\d+|\(\d+\)|new|final|fix|fixed|rerun|retry)$", re.IGNORECASE)
 
 
 class NearMiss(NamedTuple):
@@ -33,8 +37,12 @@ def near_miss(project: Project, model: ModelEntry, history: History) -> NearMiss
 
     known = {date for date in dates if date} | {date for date, _ in nights}
     last = max(known, default=datetime.date.min)
+    of_last_day = [name for name, date in unmatched.items() if date == last and name.endswith(pattern.suffix)]
     newer = [name for name, date in unmatched.items() if date > last]
-    named = newer or [name for name, date in unmatched.items() if date == last and name.endswith(pattern.suffix)]
+    newer += [
+        name for name in of_last_day if _ANOTHER_VERSION.search(YEAR_FIRST.split(name.removesuffix(pattern.suffix))[-1])
+    ]
+    named = newer or of_last_day
     if not named or DATE not in str(pattern):
         return None
     sentence = f"{model.name}: these do not match {pattern}, and were not evaluated: {some(named, width=300)}."

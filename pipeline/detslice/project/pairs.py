@@ -28,7 +28,7 @@ def named_baseline(night: Night, text: str) -> Baseline[str] | NoBaseline:
 def verdict_against(night: Night, baseline: Baseline[str] | NoBaseline, options: CompareOptions) -> Verdict:
     """It is stored under the baseline's latest run, unless the night's own verdict already names that one."""
     if isinstance(baseline, NoBaseline):
-        return Verdict.without_baseline(baseline)
+        return Verdict.without_baseline(baseline, options.margin)
     state = night.state
     decided_by = state.verdict_decided_by(baseline, options)
     own, pair = state.verdict_place(), state.pair_place(baseline.latest, decided_by)

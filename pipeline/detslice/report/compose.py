@@ -60,7 +60,9 @@ def compose_report(
         galleries=shown,
         explorer=explorer_data(own, verdict.comparisons, history("slice_ap")),
     )
-    return Report(page.render(contents), _first_screen(request.title, own, gate), _pictures(shown[0]))
+    return Report(
+        page.render(contents), _first_screen(request.title, own, gate), _pictures(shown[0]), len(gate.failed_floors)
+    )
 
 
 def _first_screen(title: str, evaluation: Evaluation, gate: Gate) -> str:

@@ -9,12 +9,12 @@ import datetime
 from collections.abc import Callable
 
 from detslice.model.request import Request
-from detslice.model.verdict import Baseline, NoBaseline
+from detslice.model.verdict import ENOUGH_RUNS, MOST_OF_THE_LABELS, Baseline, NoBaseline
 from detslice.store.folder import ACCEPTED_NIGHTS, Store, checked_id
 from detslice.store.history import Entry, History
 
-WINDOW = 30  # accepted nights. An older one is never used, so the bar follows the labels in the end.
-BAR_RUNS, MOST_RUNS = 5, 10
+WINDOW = 30  # different accepted runs. An older one is never used.
+BAR_RUNS, ALL_RUNS = 5, 10
 
 
 def accept(store: Store, evaluation: str) -> None:
@@ -30,43 +30,61 @@ def withdraw(store: Store, history: History, evaluation: str) -> None:
 def accepted_baseline(
     history: History, request: Request, can_be_read: Callable[[str], bool]
 ) -> Baseline[str] | NoBaseline:
-    eras = _eras(history, request)
+    earlier = history.earlier(request)
+    eras = _eras(history, earlier)
     if not eras:
         return NoBaseline(f"'{request.model}' has no earlier accepted night to compare with.")
-    present, *earlier = ([entry for entry in era if can_be_read(entry.id)] for era in eras)
+    counting = Entry.of(request).counting
+
+    def usable(nights: list[Entry]) -> list[Entry]:
+        return [night for night in nights if night.counting == counting and can_be_read(night.id)]
+
+    present, *former = map(usable, eras)
     if not present:
+        is_gone = any(night.counting == counting for night in eras[0])
+        why = "were pruned or deleted" if is_gone else "have other settings `iou` or `sizes`"
         return NoBaseline(
-            f"The matches of the accepted nights of '{request.model}' were pruned or deleted. Evaluate one of them "
-            "again, or make this night the baseline with `detslice accept`.",
+            f"The accepted nights of '{request.model}' {why}. Evaluate one of them again, or make this night the "
+            "baseline with `detslice accept`.",
             failed=True,
-            is_gone=True,
+            is_gone=is_gone,
         )
-    # Once there are enough nights on tonight's labels, older ones would only leave the new images untested.
-    on_these_labels = [entry for entry in present if entry.labels == request.targets.fingerprint]
-    if len(present) > len(on_these_labels) >= BAR_RUNS:
-        present, earlier = on_these_labels, []
-
-    bar, others, room = present[:BAR_RUNS], [], MOST_RUNS - len(present[:BAR_RUNS])
-    for era in (present[BAR_RUNS:], *earlier):
-        group = era[max(len(era) - room, 0) :]
-        if len(group) > 1:  # one night alone shows no spread
-            others.append(group)
-            room -= len(group)
-    return Baseline(bar, others).map(lambda entry: entry.id)
+    present = _on_recent_labels(history, present, request.targets.fingerprint)
+    baseline = Baseline(present[:BAR_RUNS]).with_others([present[BAR_RUNS:], *former], ALL_RUNS)
+    if baseline.freedom < ENOUGH_RUNS - 1:
+        # Or a lucky first night would keep all later ones out, and the noise would never be learned.
+        perhaps_unlucky = [night for night in earlier[-WINDOW:] if history.may_have_been_unlucky(night)]
+        baseline = baseline.with_others([usable(_distinct(perhaps_unlucky))], ALL_RUNS)
+    return baseline.map(lambda night: night.id)
 
 
-def _eras(history: History, request: Request) -> list[list[Entry]]:
+def _eras(history: History, earlier: list[Entry]) -> list[list[Entry]]:
     """The accepted nights in the window. The present era comes first, and each has its oldest night first."""
     eras: list[list[Entry]] = [[]]
-    counting, seen = Entry.of(request).counting, 0
-    for entry in reversed(history.earlier(request)):
-        standing = history.standing(entry)
-        if standing == "stays_out" or entry.counting != counting:
+    runs: set[str] = set()
+    for night in reversed(earlier):
+        standing = history.standing(night)
+        if standing == "stays_out":
             continue
-        eras[-1].insert(0, entry)
-        seen += 1
-        if standing == "starts_over" or seen == WINDOW:
+        eras[-1].insert(0, night)
+        runs.add(night.predictions)
+        if standing == "starts_over" or len(runs) == WINDOW:
             break
         if standing == "raises":
             eras.append([])
-    return [era for era in eras if era]
+    return [_distinct(era) for era in eras if era]
+
+
+def _distinct(nights: list[Entry]) -> list[Entry]:
+    """A model that is evaluated more often than it is trained is one run. Its latest night takes its first's place."""
+    return list({night.predictions: night for night in nights}.values())
+
+
+def _on_recent_labels(history: History, nights: list[Entry], labels: str) -> list[Entry]:
+    """Only what all runs share is compared, so nights on older labels go once there are enough on newer ones."""
+    on_these_labels = [night for night in nights if night.labels == labels]
+    if len(on_these_labels) >= BAR_RUNS:
+        nights = on_these_labels
+    least = MOST_OF_THE_LABELS * history.targets[nights[-1].id]
+    on_most_of_them = [night for night in nights if history.targets[night.id] >= least]
+    return on_most_of_them if len(on_most_of_them) >= ENOUGH_RUNS else nights

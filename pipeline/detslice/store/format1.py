@@ -13,7 +13,7 @@ from detslice.model.catalog import Catalog, Facts
 from detslice.model.rows import IMAGES
 from detslice.model.settings import Settings
 from detslice.model.tables import VERDICT_TABLES
-from detslice.model.verdict import standing_of
+from detslice.model.verdict import may_be_luck, standing_of
 from detslice.store.folder import Store, format_version
 from detslice.store.receipts import Receipt, read_receipt
 from detslice.store.restore import unpacked_attributes
@@ -55,6 +55,7 @@ def verdict_receipt(store: Store, stem: str) -> Receipt | None:
     options, baseline = about.pop("options"), about.pop("baseline")
     gating = store.scan("comparisons", stem).filter(pl.col("metric") != "score").collect()
     about |= {"bar": [baseline] if baseline else [], "standing": standing_of(gating, noise_runs=1)}
+    about["may_be_luck"] = may_be_luck(gating, "regressed", noise_runs=1)
     about["tested"] = bool((gating["verdict"] != "too_few").any())
     decided_by = {"versions": {"verdict": 1}, "baseline": baseline or about["reason"], "options": options}
     return Receipt(decided_by=decided_by, about=about)

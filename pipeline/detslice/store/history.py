@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from functools import cached_property, lru_cache
 from operator import attrgetter, itemgetter
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 
@@ -167,6 +167,11 @@ class History:
             own[same_day:] = [*(earlier for earlier in own[same_day:] if not entry.replaces(earlier)), entry]
         return dict(runs)
 
+    @cached_property
+    def runs(self) -> set[str]:
+        """The evaluations that no other has replaced."""
+        return {entry.id for runs in self._runs.values() for entry in runs}
+
     def earlier(self, request: Request) -> list[Entry]:
         """The model's runs before this one, oldest first. One that is not complete yet is the last of its day."""
         own, runs = Entry.of(request), self._runs.get((request.dataset, request.model), [])
@@ -192,15 +197,56 @@ class History:
             self._receipts[evaluation] = any_verdict_receipt(self._store, evaluation)
         return self._receipts[evaluation]
 
+    @cached_property
+    def targets(self) -> dict[str, int]:
+        """How many each evaluation has."""
+        return dict(self.every.select("evaluation", "targets").rows())
+
     def standing(self, entry: Entry) -> Standing:
-        receipt = self.verdict_receipt(entry.id)
-        about = receipt.about if receipt else {}
-        if not self.is_accepted(entry):
-            standing: Standing = about.get("standing", "stays_out")
-            return standing
-        if about.get("failed"):
-            return "starts_over"
-        return "joins" if about.get("may_be_luck") else "raises"
+        about = self._about(entry.id)
+        if self.is_accepted(entry):
+            if about.get("failed") or (about.get("undecided") and not about["margin"]):
+                return "starts_over"
+            return "joins" if about.get("may_be_luck") else "raises"
+        standing: Standing = about.get("standing", "stays_out")
+        return "stays_out" if entry.id in self._known_to_be_worse else standing
+
+    def may_have_been_unlucky(self, entry: Entry) -> bool:
+        """It stays out for a regression that the noise of retraining could explain."""
+        return bool(self._about(entry.id).get("may_be_luck")) and not self.is_accepted(entry)
+
+    def _about(self, stem: str) -> dict[str, Any]:
+        receipt = self.verdict_receipt(stem)
+        return receipt.about if receipt else {}
+
+    @cached_property
+    def _known_to_be_worse(self) -> set[str]:
+        """The nights that plainly regressed against an earlier one of their model, or were no better than such a night.
+
+        A night's own standing misses this if it had the baseline `previous`, or none and was compared afterwards.
+        """
+        pairs = defaultdict(list)
+        for stem in self._store.stems("comparisons"):
+            pairs[stem.partition("+")[0]].append(stem)
+        worse: set[str] = set()
+        for runs in self._runs.values():
+            earlier: set[str] = set()
+            for night in runs:
+                stems = [night.id] if self._about(night.id).get("bar") else pairs[night.id]
+                verdicts = [
+                    about for about in map(self._about, stems) if earlier.intersection(about.get("bar", [])[-1:])
+                ]
+                if not self.is_accepted(night) and any(_is_worse(about, worse) for about in verdicts):
+                    worse.add(night.id)
+                earlier.add(night.id)
+        return worse
+
+
+def _is_worse(verdict: dict[str, Any], worse: set[str]) -> bool:
+    """`verdict` is from a receipt, and `worse` has the earlier nights that are."""
+    if verdict["standing"] == "stays_out":
+        return not verdict.get("may_be_luck") and not verdict.get("undecided")
+    return verdict["standing"] == "joins" and verdict["bar"][-1] in worse
 
 
 def revive(store: Store, evaluation: str) -> None:

@@ -168,4 +168,9 @@ class ReportPlace(Place):
     def save(self, value: Report) -> None:
         remove_receipt(self._store, self._evaluation, "report")
         self._store.write_text(self.path, value.html, self._evaluation)
-        write_receipt(self._store, self._evaluation, "report", Receipt(decided_by=self._decided_by()))
+        write_receipt(
+            self._store,
+            self._evaluation,
+            "report",
+            Receipt(decided_by=self._decided_by(), about={"failed_floors": value.failed_floors}),
+        )

@@ -157,3 +157,31 @@ def test_labels_that_share_nothing_fail_until_a_night_is_accepted(cli, tmp_path)
     assert (status, "detslice accept" in err) == (2, True)
     cli("accept", "yolo")
     assert nights(cli, tmp_path, [found(A, 0.8, image) for image in others], first=4).status == 0
+
+
+def test_list_shows_every_run_of_a_day_and_its_failed_floors(cli, tmp_path):
+    configure(tmp_path)
+    for predictions in (good(), bad()):
+        (tmp_path / "out.json").write_text(json.dumps(predictions))
+        cli("evaluate", "labels.json", "out.json", "--floor", "recall >= 0.9")
+    assert [night["failed_floors"] for night in listed(cli)] == [0, 1]
+    assert "1 failed floor" in cli("list").out
+
+
+def test_a_night_accepted_on_much_larger_labels_is_compared_on_all_of_them(cli, tmp_path):
+    configure(tmp_path)
+    nights(cli, tmp_path, good(0.7), good(0.8))
+    images = range(1, 181)
+    listing = [{"id": image, "file_name": f"{image}.png"} for image in images]
+    (tmp_path / "labels.json").write_text(
+        json.dumps(labels([target(box, n) for n in images for box in (A, B)], listing))
+    )
+    on_all = [found(box, image=image) for image in images for box in (A, B)]
+    nights(cli, tmp_path, on_all, first=3)
+    cli("accept", "yolo")
+    assert (
+        nights(
+            cli, tmp_path, [entry for entry in on_all if entry["image_id"] <= 60 or entry["bbox"] == A], first=4
+        ).status
+        == 3
+    )

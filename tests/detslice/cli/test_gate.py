@@ -71,8 +71,10 @@ def test_a_mistyped_path_cannot_tell_and_names_what_nearly_matches(cli, tmp_path
     assert (status, "no file matches" in err, named in err) == (4, True, True)
 
 
-@pytest.mark.parametrize(("name", "status"), [("2026-03-02_v2.json", 4), ("2026-03-01_v2.json", 0)])
-def test_a_file_that_nearly_matches_is_named_and_stops_the_gate_if_it_is_newer(cli, tmp_path, name, status):
+@pytest.mark.parametrize(
+    ("name", "status"), [("2026-03-02_v2.json", 4), ("2026-03-01_v2.json", 4), ("2026-03-01_metrics.json", 0)]
+)
+def test_a_file_that_nearly_matches_is_named_and_stops_the_gate_if_it_may_be_newer(cli, tmp_path, name, status):
     configure(tmp_path, 'gates = ["recall >= 0.1"]')
     arrive(tmp_path, 1, good()).with_name(name).write_text(json.dumps(bad()))
     outcome = cli("run", "--gate")
@@ -132,3 +134,19 @@ def test_the_exit_status_under_a_margin(evaluate, cli, candidate, margin, status
     evaluate(good(), "--model", "float")
     evaluate(candidate, "--model", "int8")
     assert cli("compare", "float", "int8", "--margin", margin, "--metrics", "recall,iou").status == status
+
+
+@pytest.mark.parametrize("found_by", ["compare", "previous"])
+def test_a_night_that_is_known_to_be_worse_is_not_accepted_however_that_was_found(evaluate, cli, found_by):
+    evaluate(good())
+    if found_by == "compare":
+        evaluate(bad())
+        assert cli("compare", "previous", "out").status == 3
+    else:
+        assert [evaluate(bad(score), "--baseline", "previous", "--gate").status for score in (0.9, 0.8)] == [3, 0]
+    assert evaluate(bad(0.7), "--gate").status == 3
+
+
+def test_new_sizes_do_not_clear_a_standing_regression(evaluate):
+    evaluate(good())
+    assert evaluate(bad(), "--gate", "--floor", "recall >= 0.1", "--set", "sizes.edges=[5,10]").status == 2

@@ -90,7 +90,7 @@ def test_a_class_that_only_one_side_labels_is_left_out_with_all_its_predictions(
         {"all", "1", "3", "4"},
         0,
     )
-    assert "Only one side labels '2'" in verdict.cautions[0]
+    assert "No label of '2' is shared" in verdict.cautions[0]
 
 
 def test_images_that_were_numbered_anew_are_paired_by_file_name():
@@ -129,3 +129,19 @@ def test_compare_logs_what_was_left_out(caplog, monkeypatch):
     monkeypatch.setattr(detslice.model.progress.log, "propagate", True)
     detslice.compare(on_images(WORLD.predictions(0), pl.col("id") <= 950), baseline())
     assert "leaves out 50 images" in caplog.text
+
+
+def redrawn(where):
+    return WORLD.targets.with_columns(w=pl.when(where).then(pl.col("w") + 0.5).otherwise("w"))
+
+
+def test_a_redrawn_class_is_named_and_its_missing_false_positives_are_no_improvement():
+    candidate = evaluate(WORLD.predictions(0).filter(~TWO), targets=redrawn(TWO))
+    verdict = detslice.judge(baseline(), candidate).verdict
+    assert ("No label of '2'" in verdict.cautions[0], "improved" in verdict.comparisons["verdict"]) == (True, False)
+    assert detslice.judge(baseline(), candidate, margin=0.02).answer == 4
+
+
+def test_labels_of_which_little_is_left_cannot_tell():
+    candidate = evaluate(WORLD.predictions(0), targets=redrawn(pl.col("image_id") % 4 > 0))
+    assert detslice.judge(baseline(), candidate).answer == 4

@@ -51,3 +51,12 @@ def test_a_class_with_too_few_targets_cannot_be_shown():
 def test_a_loss_beyond_the_margin_that_may_be_noise_promises_no_number_of_images():
     gate = detslice.judge(model(100, range(10)), model(100, range(10, 24)), margin=0.02, **RECALL)
     assert (gate.answer, "already measured beyond it" in gate.doubt) == (4, True)
+
+
+def test_a_floor_does_not_stand_in_for_a_margin_without_a_baseline():
+    assert detslice.judge(None, model(1000), margin=0.02, floors=["recall >= 0.1"]).answer == 4
+
+
+def test_labels_without_targets_show_no_margin():
+    empty = run([], [found(A, image=n) for n in range(100)], range(100))
+    assert detslice.judge(empty, empty, margin=0.02).answer == 4

@@ -96,9 +96,10 @@ def test_stated_operating_scores_are_kept():
         lambda rows: rows.with_columns(score=SCORE / 2).filter(SCORE >= 0.05),
         lambda rows: rows.with_columns(score=SCORE**3),
         lambda rows: rows.filter(SCORE >= 0.7),
+        lambda rows: rows.with_columns(score=SCORE * 0.4).filter(SCORE >= 0.1),
         lambda rows: rows.head(0),
     ],
-    ids=["halved", "halved under the same cut", "cubed", "cut above the operating score", "empty"],
+    ids=["halved", "halved under the same cut", "cubed", "cut above the operating score", "shrunk and cut", "empty"],
 )
 def test_a_broken_model_is_not_taken_for_another_detector(broken):
     rows = WORLD.predictions(0).filter(SCORE >= 0.05)
@@ -144,3 +145,12 @@ def test_rows_that_only_repeat_others_are_not_listed():
 def test_a_size_that_holds_every_target_keeps_only_the_rows_that_false_positives_can_change():
     result = run([target(A)], [found(A)])
     assert set(detslice.compare(result, result).filter(size="small")["metric"]) == {"ap", "false_positives"}
+
+
+def test_a_margin_is_about_the_files_as_they_are():
+    assert detslice.judge(baseline(), evaluate(another_detector()), margin=0.02).answer == 3
+
+
+@pytest.mark.parametrize("score", [0.5, 50])
+def test_across_two_scales_the_option_score_may_be_given_on_either(score):
+    assert detslice.judge(rescored(SCORE * 100), rescored(SCORE / 2), score=score).answer == 3

@@ -27,6 +27,12 @@ def test_every_other_frame_emptied_is_found_in_its_video():
     assert table.filter("lead", verdict="regressed").select("attribute", "value").rows() == [("group", "clip2")]
 
 
+@pytest.mark.parametrize("model", [0, 1], ids=["the same model", "another run"])
+def test_going_blind_for_the_end_of_every_video_does_not_widen_its_own_allowance(model):
+    blind = VIDEOS.predictions(model).filter(pl.col("image_id") % 300 < 200)
+    assert detslice.judge(evaluate(VIDEOS.predictions()), evaluate(blind)).answer == 3
+
+
 def test_luck_that_lasts_many_frames_seldom_alarms_though_it_would_frame_by_frame():
     alarms = {"videos": 0, "frames": 0}
     for seed in range(10):

@@ -13,24 +13,38 @@ from detslice.store.folder import Store
 from detslice.store.history import History
 from detslice.store.receipts import Receipt, write_receipt
 
-STANDINGS = {".": "joins", "+": "raises", "x": "stays_out", "A": "stays_out", "S": "stays_out", "L": "stays_out"}
+STANDINGS = {
+    ".": "joins",
+    "+": "raises",
+    "x": "stays_out",
+    "A": "stays_out",
+    "S": "stays_out",
+    "L": "stays_out",
+    "l": "stays_out",
+}
 
 
-def request(night, labels):
+def request(night, labels, run):
     files = {
         name: Input(path=name, fingerprint=str(content), modified=0)
-        for name, content in (("targets", labels), ("predictions", night))
+        for name, content in (("targets", labels), ("predictions", run))
     }
     return Request(dataset="d", model="m", date=datetime.date(2026, 1, 1) + datetime.timedelta(night), **files)
 
 
-def baseline_after(folder, story, labels_change_on=None, unreadable=()):
-    """One character a night: `.` passes, `+` improves, `x` regresses, `A` regresses and is accepted by hand, and
-    `S` is accepted although it could not be compared. `L` is like `A`, but may have been luck.
-    Nights are numbered from 0."""
+def baseline_after(
+    folder, story, labels_change_on=None, unreadable=(), targets=lambda night: 100, run=lambda night: night
+):
+    """One character a night, and nights are numbered from 0.
+
+    `.` passes, `+` improves, `x` regresses, and `l` regresses by what may be luck. These are accepted by hand:
+    `A` after an `x`, `L` after an `l`, and `S` although it could not be compared.
+    """
     store = Store(folder)
-    *past, tonight = (request(n, labels_change_on is not None and n >= labels_change_on) for n in range(len(story) + 1))
-    for night, letter in zip(past, story, strict=True):
+    *past, tonight = (
+        request(n, labels_change_on is not None and n >= labels_change_on, run(n)) for n in range(len(story) + 1)
+    )
+    for position, (night, letter) in enumerate(zip(past, story, strict=True)):
         row = {
             **night.model_dump(include={"dataset", "model", "date", "requested_at"}),
             "evaluation": night.id,
@@ -38,6 +52,7 @@ def baseline_after(folder, story, labels_change_on=None, unreadable=()):
             "predictions_fingerprint": night.predictions.fingerprint,
             "targets_fingerprint": night.targets.fingerprint,
             "settings": night.settings.model_dump_json(),
+            "targets": targets(position),
             "format_version": FORMAT_VERSION,
         }
         store.write_table(
@@ -49,7 +64,7 @@ def baseline_after(folder, story, labels_change_on=None, unreadable=()):
             "verdict",
             Receipt(
                 decided_by={},
-                about={"standing": STANDINGS[letter], "failed": letter == "S", "may_be_luck": letter == "L"},
+                about={"standing": STANDINGS[letter], "failed": letter == "S", "may_be_luck": letter in "Ll"},
             ),
         )
         if letter in "ASL":
@@ -71,6 +86,8 @@ def baseline_after(folder, story, labels_change_on=None, unreadable=()):
         ("..+..+", [5], [[2, 3, 4], [0, 1]]),
         ("...xA", [4], [[0, 1, 2]]),
         (".L", [0, 1], []),
+        (".ll", [0], [[1, 2]]),
+        ("...ll", [0, 1, 2], []),
         ("...S.", [3, 4], []),
     ],
 )
@@ -81,6 +98,15 @@ def test_the_bar_and_the_other_runs(tmp_path, story, bar, others):
 @pytest.mark.parametrize(("nights", "bar"), [(10, [0, 1, 2, 3, 4]), (11, [6, 7, 8, 9, 10])])
 def test_the_bar_moves_to_new_labels_once_five_nights_have_them(tmp_path, nights, bar):
     assert baseline_after(tmp_path, "." * nights, labels_change_on=6).bar == bar
+
+
+@pytest.mark.parametrize(("nights", "bar"), [(8, [0, 1, 2, 3, 4]), (9, [6, 7, 8])])
+def test_the_bar_moves_to_much_larger_labels_once_three_nights_have_them(tmp_path, nights, bar):
+    assert baseline_after(tmp_path, "." * nights, targets=lambda night: 100 if night < 6 else 200 + night).bar == bar
+
+
+def test_nights_of_the_same_predictions_are_one_run(tmp_path):
+    assert baseline_after(tmp_path, "." * 40, run=lambda night: min(night // 5, 2)) == Baseline([4, 9, 39])
 
 
 def test_nights_that_cannot_be_read_are_passed_over(tmp_path):
