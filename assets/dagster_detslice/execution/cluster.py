@@ -51,7 +51,6 @@ def run_worker(execution: Execution, concurrency: int) -> None:
     from dagster_celery.make_app import make_app
     from dagster_celery.tasks import create_task
 
-    import_module("dagster_detslice.build")  # once, before the worker forks
     app = make_app(CeleryExecutor.for_cli(broker(), broker(), config_source=settings).app_args())
     create_task(app)
 

@@ -34,7 +34,7 @@ def list_(
         history.find(model, dataset if dataset or not model else _some_dataset(history, model))  # names a mistake
     chosen = history.every.filter(True, **o.given({"model": model, "dataset": dataset}))
     if not everything:
-        chosen = chosen.filter(chosen["evaluation"].is_in(list(history.runs)))
+        chosen = chosen.filter(chosen["evaluation"].is_in(list(history.runs.unreplaced)))
     figures = _first_figures(store, chosen["evaluation"].to_list())
     nights = [_described(row, figures, store, history) for row in chosen.iter_rows(named=True)]
     if as_json:
@@ -82,15 +82,15 @@ def _described(
 
     evaluation = row["evaluation"]
     metric, value = figures.get(evaluation, (None, None))
-    receipt, report = history.verdict_receipt(evaluation), read_receipt(store, evaluation, "report")
+    receipt, report = history.standings.verdict_receipt(evaluation), read_receipt(store, evaluation, "report")
     return {
         **{name: row[name] for name in ("evaluation", "dataset", "model", "date", "images", "targets", "predictions")},
         "metric": metric,
         "value": value,
         "verdict": _in_a_word(receipt.about) if receipt else "not compared",
         "failed_floors": report.about.get("failed_floors") if report else None,
-        "accepted": history.is_accepted(history.entry(evaluation)),
-        "superseded": evaluation not in history.runs,
+        "accepted": history.standings.is_accepted(history.runs.entries[evaluation]),
+        "superseded": evaluation not in history.runs.unreplaced,
         "pruned": store.is_pruned(evaluation),
     }
 
@@ -111,21 +111,21 @@ def accept(
     undo: Annotated[bool, option("Take the acceptance back.", None, None, "--undo")] = False,
 ) -> None:
     """Accept a night as it is. Its gate passes, floors apart, and later nights are held against it."""
-    from detslice.store import accepted
+    from detslice.store import standings
     from detslice.store.history import History
     from detslice.store.migration import migrate
 
     store = o.results_folder(results)
     history = History(store)
-    night = history.entry(history.find(evaluation, dataset))
+    night = history.runs.entries[history.find(evaluation, dataset)]
     title = f"{night.model} on {night.dataset}, {night.date}"
-    if undo and not history.is_accepted(night):
+    if undo and not history.standings.is_accepted(night):
         raise InputError(f"{title} was not accepted by hand, so there is nothing to take back.")
     migrate(store)
     if undo:
-        accepted.withdraw(store, history, night.id)
+        standings.withdraw(store, history.runs.twins(night))
         say(f"{title} is no longer accepted by hand. Its own verdict counts again.")
     else:
-        accepted.accept(store, night.id)
+        standings.accept(store, night.id)
         say(f"Accepted {title}. Later nights whose baseline is `accepted` are held against it.")
     say("In a project, the next run brings the reports and checks up to date.", "dim")

@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
@@ -54,4 +55,5 @@ def worker(
     execution = Project.load_if_any(config).config.execution
     cluster.broker()
     say("The worker is starting. Stop it with Ctrl-C.")
+    import_module("dagster_detslice.build")  # once, before the worker forks
     cluster.run_worker(execution, concurrency)

@@ -14,8 +14,8 @@ from detslice.project.night import Night
 from detslice.report import words
 from detslice.store import format1
 from detslice.store.folder import Store
-from detslice.store.history import Entry
 from detslice.store.receipts import receipt_path
+from detslice.store.runs import Entry
 
 _REGRESSED = "regressed in "
 
@@ -51,7 +51,7 @@ def tell_bad_news(night: Night, gate: Gate) -> str | None:
     request, history, news = night.request, night.state.history, bad_news(gate)
     against = gate.verdict.bar[0] if gate.verdict.bar else None
     own = _told(night.store, night.id)
-    twins = [twin for twin in history.twins(Entry.of(request)) if twin != night.id]
+    twins = [twin for twin in history.runs.twins(Entry.of(request)) if twin != night.id]
     of_this_run = [told for told in (own, *(_told(night.store, twin) for twin in twins)) if told]
     announced = _still_lasting(night, against).union(*(told.announced for told in of_this_run))
     seen = announced.union(*(told.seen for told in of_this_run))
@@ -79,7 +79,7 @@ def _told(store: Store, evaluation: str) -> _Told | None:
 
 def _still_lasting(night: Night, against: str | None) -> set[str]:
     """What was announced of the night before. A regression against another bar is a new one."""
-    earlier = night.state.history.earlier(night.request)
+    earlier = night.state.history.runs.earlier(night.request)
     before = _told(night.store, earlier[-1].id) if earlier else None
     if before is None:
         return set()

@@ -27,7 +27,7 @@ def near_miss(project: Project, model: ModelEntry, history: History) -> NearMiss
     dates = {date for _, date in matching_files(pattern, [])}
     # Files may be cleared away once they are evaluated.
     last_night_fits = (
-        bool(nights) and date_as_written(pattern, history.entry(nights[-1][1]).predictions_path) is not None
+        bool(nights) and date_as_written(pattern, history.runs.entries[nights[-1][1]].predictions_path) is not None
     )
     unmatched = _unmatched(project, pattern)
     if not dates and not last_night_fits:

@@ -16,9 +16,10 @@ from detslice.project.new_images import has_new_images
 from detslice.project.state import NightState
 from detslice.project.submit import under_stored_rules
 from detslice.store.folder import Store
-from detslice.store.history import Entry, History, revive
+from detslice.store.history import History, revive
 from detslice.store.migration import migrate
 from detslice.store.requests import load_request
+from detslice.store.runs import Entry
 
 
 @dataclass
@@ -76,7 +77,7 @@ def wanted_stages(state: NightState) -> list[str]:
     The exception was pruned only because a twin had superseded it, and has now taken that twin's place again.
     """
     store = state.store
-    if store.is_pruned(state.id) and all(map(store.is_pruned, state.history.twins(Entry.of(state.request)))):
+    if store.is_pruned(state.id) and all(map(store.is_pruned, state.history.runs.twins(Entry.of(state.request)))):
         return state.lost()
     return state.missing()
 
@@ -85,7 +86,7 @@ def _as_stored(model: ModelEntry, request: Request, history: History) -> Request
     """At a fixed path, the same content is the same night, and new content is never older than the last night."""
     nights = history.nights(model.dataset, model.name)
     if DATE not in model.predictions and nights:
-        last = history.entry(nights[-1][1])
+        last = history.runs.entries[nights[-1][1]]
         is_the_last = last.predictions == request.predictions.fingerprint
         request = request.model_copy(update={"date": last.date if is_the_last else max(last.date, request.date)})
     return under_stored_rules(history, request)
@@ -95,7 +96,7 @@ def _without_falsified(requests: list[Request], store: Store, history: History, 
     """Leave out the requests that would score a stored night on images that it never saw."""
     kept = []
     for request in requests:
-        twins = history.twins(Entry.of(request))
+        twins = history.runs.twins(Entry.of(request))
         is_new_twin = twins and request.id not in twins
         if not is_new_twin or not has_new_images(store, twins[-1], request):
             kept.append(request)

@@ -19,10 +19,11 @@ from detslice.store import restore
 from detslice.store.baselines import baseline_of
 from detslice.store.bundles import Bundle
 from detslice.store.folder import REQUESTS, SHARED, WORK, Store
-from detslice.store.history import Entry, History
+from detslice.store.history import History
 from detslice.store.places import BundlePlace, CatalogPlace, Keys, Place, ReportPlace, TablePlace, VerdictPlace
 from detslice.store.receipts import DecidedBy, Receipt
 from detslice.store.requests import load_request
+from detslice.store.runs import Entry
 
 # Where these are not stored, they can be read back from the night's `targets` and `predictions`.
 RESTORED = {"matches": restore.matches, "attributes": restore.attributes}
@@ -154,7 +155,7 @@ class NightState:
 
     @cached_property
     def is_accepted(self) -> bool:
-        return self.history.is_accepted(Entry.of(self.request))
+        return self.history.standings.is_accepted(Entry.of(self.request))
 
     @property
     def attempt(self) -> str:

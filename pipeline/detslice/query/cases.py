@@ -19,6 +19,7 @@ MISS_WORDS = {
     "classification": "wrong class",
     "low_score": "score too low",
 }
+_SAME_TARGET = ["image_id", "class_name", *"xywh"]  # two sets of labels may number their targets differently
 Key = Mapping[str, Any]
 
 
@@ -127,6 +128,10 @@ def of_regression(
     if lead["metric"] in ("iou", "score") and baseline is not None:
         return _largest_falls(rows, baseline, lead["metric"], most)
     gone = lost.lazy().join(rows, on="target", how="semi")
+    if baseline is not None:  # of several runs, the one in the pictures must have found it too
+        kept = baseline.scan("targets").filter(pl.col("score") >= operating_score(baseline))
+        also_kept = gone.join(kept, on=_SAME_TARGET, how="semi")
+        gone = gone if also_kept.head(1).collect().is_empty() else also_kept
     worst = _best(gone, [pl.col("error") != "low_score", pl.col("baseline_score")], "target", most)
     if not worst:
         return missed(evaluation, lead, most)
@@ -135,9 +140,8 @@ def of_regression(
 
 def _largest_falls(targets: pl.LazyFrame, baseline: Evaluation, column: str, most: int) -> list[Case]:
     """Of the targets that both models found, those whose `iou` or `score` fell most."""
-    same = ["image_id", "class_name", *"xywh"]  # the two sets of labels may number their targets differently
-    before = baseline.scan("targets").filter(outcome="found").select(*same, before=column)
-    both = targets.filter(outcome="found").join(before, on=same)
+    before = baseline.scan("targets").filter(outcome="found").select(*_SAME_TARGET, before=column)
+    both = targets.filter(outcome="found").join(before, on=_SAME_TARGET)
     what = "IoU" if column == "iou" else "score"
     return [
         _target_case(row, f"{what} {row['before']:.2f}, now {row[column]:.2f}")

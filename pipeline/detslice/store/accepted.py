@@ -5,32 +5,21 @@ A night is accepted unless its verdict keeps it out. An improvement, or `detslic
 nights only show the noise of retraining, each era by itself, so that a step between eras is not taken for noise.
 """
 
-import datetime
 from collections.abc import Callable
 
 from detslice.model.request import Request
 from detslice.model.verdict import ENOUGH_RUNS, MOST_OF_THE_LABELS, Baseline, NoBaseline
-from detslice.store.folder import ACCEPTED_NIGHTS, Store, checked_id
-from detslice.store.history import Entry, History
+from detslice.store.history import History
+from detslice.store.runs import Entry
 
 WINDOW = 30  # different accepted runs. An older one is never used.
 BAR_RUNS, ALL_RUNS = 5, 10
 
 
-def accept(store: Store, evaluation: str) -> None:
-    now = datetime.datetime.now(datetime.UTC).isoformat()
-    store.write_text(store.root / ACCEPTED_NIGHTS / checked_id(evaluation), now)
-
-
-def withdraw(store: Store, history: History, evaluation: str) -> None:
-    for twin in history.twins(history.entry(evaluation)):
-        (store.root / ACCEPTED_NIGHTS / twin).unlink(missing_ok=True)
-
-
 def accepted_baseline(
     history: History, request: Request, can_be_read: Callable[[str], bool]
 ) -> Baseline[str] | NoBaseline:
-    earlier = history.earlier(request)
+    earlier = history.runs.earlier(request)
     eras = _eras(history, earlier)
     if not eras:
         return NoBaseline(f"'{request.model}' has no earlier accepted night to compare with.")
@@ -53,7 +42,7 @@ def accepted_baseline(
     baseline = Baseline(present[:BAR_RUNS]).with_others([present[BAR_RUNS:], *former], ALL_RUNS)
     if baseline.freedom < ENOUGH_RUNS - 1:
         # Or a lucky first night would keep all later ones out, and the noise would never be learned.
-        perhaps_unlucky = [night for night in earlier[-WINDOW:] if history.may_have_been_unlucky(night)]
+        perhaps_unlucky = [night for night in earlier[-WINDOW:] if history.standings.may_have_been_unlucky(night)]
         baseline = baseline.with_others([usable(_distinct(perhaps_unlucky))], ALL_RUNS)
     return baseline.map(lambda night: night.id)
 
@@ -63,7 +52,7 @@ def _eras(history: History, earlier: list[Entry]) -> list[list[Entry]]:
     eras: list[list[Entry]] = [[]]
     runs: set[str] = set()
     for night in reversed(earlier):
-        standing = history.standing(night)
+        standing = history.standings.of(night)
         if standing == "stays_out":
             continue
         eras[-1].insert(0, night)
@@ -85,6 +74,6 @@ def _on_recent_labels(history: History, nights: list[Entry], labels: str) -> lis
     on_these_labels = [night for night in nights if night.labels == labels]
     if len(on_these_labels) >= BAR_RUNS:
         nights = on_these_labels
-    least = MOST_OF_THE_LABELS * history.targets[nights[-1].id]
-    on_most_of_them = [night for night in nights if history.targets[night.id] >= least]
+    least = MOST_OF_THE_LABELS * history.runs.targets[nights[-1].id]
+    on_most_of_them = [night for night in nights if history.runs.targets[night.id] >= least]
     return on_most_of_them if len(on_most_of_them) >= ENOUGH_RUNS else nights

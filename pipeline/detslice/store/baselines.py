@@ -20,7 +20,7 @@ def baseline_of(
     if name == ACCEPTED:
         return accepted_baseline(history, request, can_be_read)
     if name in (PREVIOUS, request.model):
-        if earlier := history.earlier(request):
+        if earlier := history.runs.earlier(request):
             return Baseline([earlier[-1].id])
         return NoBaseline(f"'{request.model}' has no earlier night to compare with.")
     names = run_names(history, name)

@@ -8,10 +8,11 @@ import pytest
 from detslice.model.request import Input, Request
 from detslice.model.tables import FORMAT_VERSION, TABLES
 from detslice.model.verdict import Baseline, NoBaseline
-from detslice.store.accepted import accept, accepted_baseline
+from detslice.store.accepted import accepted_baseline
 from detslice.store.folder import Store
 from detslice.store.history import History
 from detslice.store.receipts import Receipt, write_receipt
+from detslice.store.standings import accept
 
 STANDINGS = {
     ".": "joins",
