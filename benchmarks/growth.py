@@ -21,7 +21,7 @@ from detslice.project.state import NightState
 from detslice.project.submit import submit
 from detslice.store.folder import Store
 from detslice.store.history import History
-from detslice.store.receipts import Receipt, write_receipt
+from detslice.store.receipts import read_receipt, write_receipt
 from detslice.store.requests import save_request
 
 BOX = "<object><name>car</name><bndbox><xmin>{0}</xmin><ymin>9</ymin><xmax>900</xmax><ymax>90</ymax></bndbox></object>"
@@ -77,7 +77,8 @@ def copy_night(store, original, others):
     for night in others:
         state = NightState(store, night.id, night.request, history)
         for stage in ("verdict", "report"):
-            write_receipt(store, night.id, stage, Receipt(decided_by=state.decided_by(stage)))
+            receipt = read_receipt(store, original, stage).model_copy(update={"decided_by": state.decided_by(stage)})
+            write_receipt(store, night.id, stage, receipt)
 
 
 def nights(folder):

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.workloads import COCO, World
-from detslice.model.verdict import ENOUGH_RUNS, Verdict
+from detslice.model.verdict import ENOUGH_RUNS, Criteria, Verdict
 from detslice.project.config import Project
 from detslice.project.night import Night
 from detslice.project.pending import survey
@@ -53,7 +53,8 @@ HARMFUL = {
 }
 
 
-def verdicts(story: Story, seed: int) -> Iterator[Verdict]:
+def verdicts(story: Story, seed: int, trusted: int = 0) -> Iterator[Verdict]:
+    """The first `trusted` nights are accepted without a comparison, so that the noise is known from the start."""
     world = World(SHAPE, SCALE, seed)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -68,7 +69,10 @@ def verdicts(story: Story, seed: int) -> Iterator[Verdict]:
             world.retrained(night, story.handicap(night)).filter(seen).write_parquet(folder / f"{date}.parquet")
             store = Store(project.results)
             (tonight,) = (state for state in survey(project, store).pending if not state.is_complete)
-            evaluated = Night(submit(store, tonight.request))
+            request = tonight.request
+            if night < trusted:
+                request = request.model_copy(update={"criteria": Criteria()})
+            evaluated = Night(submit(store, request))
             evaluated.make("evaluations")
             yield evaluated.verdict
 

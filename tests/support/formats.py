@@ -60,7 +60,13 @@ def coco(folder, rows, **of_images):
 
 
 def lvis(folder, rows):
-    return coco(folder, rows, neg_category_ids=[], not_exhaustive_category_ids=[])
+    """Every class is verified in every image, as the other formats assume."""
+    path = coco(folder, rows, not_exhaustive_category_ids=[])
+    document = json.loads(path.read_text())
+    for image in document["images"]:
+        present = {name for own, name, *_ in rows if own == image["id"]}
+        image["neg_category_ids"] = [n + 1 for n, name in enumerate(CLASSES) if name not in present]
+    return _text(path, [json.dumps(document)])
 
 
 def parquet(folder, rows):

@@ -63,7 +63,7 @@ def test_every_format_is_recognised_and_gives_the_same_tables(tmp_path, expected
     assert_same(result, expected)
     facts = result.catalog.facts
     if side == "targets":
-        assert (facts.target_format, result.catalog.unit) == (name, "group" if name in VIDEO else "image")
+        assert (facts.target_format, result.catalog.unit) == (name, "stretch" if name in VIDEO else "image")
         assert result.targets["occlusion"].to_list() == list(OCCLUSION.get(name, LEVELS))
         protocols = {"voc": "voc12", "kitti": "kitti", "lvis": "lvis", "openimages": "openimages"}
         assert facts.protocol == protocols.get(name, "coco")
