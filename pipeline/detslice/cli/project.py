@@ -150,12 +150,13 @@ def _last_nights(project: "Project", store: "Store") -> "Iterator[Night]":
 def _show_last_night(night: "Night") -> "Gate":
     from detslice.cli import overview
     from detslice.cli.verdict import show_gate
+    from detslice.model.verdict import ACCEPTED
 
     gate = night.gate()
     say()
     overview.show_evaluation(night)
     show_gate(gate)
-    if gate.regressed and night.request.criteria.baseline == "accepted":
+    if gate.regressed and night.request.criteria.baseline == ACCEPTED:
         say(f"  Nights like this will go on failing. If it is fine as it is, run: detslice accept {night.id}")
     overview.show_whereabouts(night)
     return gate

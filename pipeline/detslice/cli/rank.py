@@ -56,13 +56,11 @@ def rank(
 
 
 def _show_order(ranking: "Ranking") -> None:
-    from detslice.report.words import interval, number
+    from detslice.report.words import difference, interval, number
 
     cells = []
     for row in ranking.models.iter_rows(named=True):
-        gap = "" if row["gap"] is None else f"{row['gap']:+.3f}"
-        if row["gap_low"] is not None:
-            gap += f" ({row['gap_low']:+.3f} to {row['gap_high']:+.3f})"
+        gap = "" if row["gap"] is None else difference(row["gap"], row["gap_low"], row["gap_high"])
         ap = f"{number(row['ap'])} {interval(row['ap_low'], row['ap_high'])}"
         cells.append([row["rank"], row["model"], ap, gap, number(row["recall_at_score"])])
     say("By AP. Models share a rank unless one is better beyond noise.", "bold")

@@ -32,11 +32,11 @@ def heading(line: str, style: str = "") -> None:
 
 
 def complain(message: str) -> None:
-    _console(stderr=True).print(Text("Error: ", "bold red") + _text(message), soft_wrap=True)
+    warn("Error: ", message, "red")
 
 
-def warn(label: str, message: str) -> None:
-    _console(stderr=True).print(Text(label, "bold yellow") + _text(message), soft_wrap=True)
+def warn(label: str, message: str, colour: str = "yellow") -> None:
+    _console(stderr=True).print(Text(label, f"bold {colour}") + _text(message), soft_wrap=True)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> None:

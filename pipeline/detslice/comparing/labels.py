@@ -78,7 +78,7 @@ def _intersection(runs: list[Rows]) -> SharedLabels:
     changed = every.filter(pl.len().over(_IDENTITY) < len(runs)).select("image", "label").unique()
 
     images = _shared_images(catalogs, key, every["image"], changed)
-    unshared = _unshared_classes(rows, images[key], changed)
+    unshared = _unshared_classes(every, images[key], changed)
     every_class = dict.fromkeys(name for catalog in reversed(catalogs) for name in catalog.classes)
     classes = [name for name in every_class if name not in unshared]
     kept = rows[-1].filter(
@@ -144,9 +144,9 @@ def _shared_images(catalogs: list[Catalog], key: str, labelled: pl.Series, chang
     return kept.with_columns(pl.col(PROPERTY + name).fill_null("unknown") for name in properties(last.columns))
 
 
-def _unshared_classes(rows: list[pl.DataFrame], images: pl.Series, changed: pl.DataFrame) -> list[str]:
+def _unshared_classes(rows: pl.DataFrame, images: pl.Series, changed: pl.DataFrame) -> list[str]:
     """Those that have labels on the shared images, but none that stayed. Only their false positives would be left."""
-    on_shared_images = pl.concat(rows).filter(pl.col("image").is_in(images.implode())).drop_nulls("label")
+    on_shared_images = rows.filter(pl.col("image").is_in(images.implode())).drop_nulls("label")
     unchanged = on_shared_images.join(changed, on=["image", "label"], how="anti")
     return sorted(set(on_shared_images["label"]) - set(unchanged["label"]))
 

@@ -14,6 +14,7 @@ that have targets. No swap changes the pooled curve, so the test is exact althou
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import polars as pl
@@ -114,7 +115,7 @@ class Metrics:
     def members(self, metric: str, pattern: Pattern) -> tuple[Tensor, Tensor]:
         """The classes of all of a metric's items, and which of them the pattern holds."""
         if metric == FALSE_POSITIVES:
-            return self._false["label"], self._false_inside(pattern) & self._false_sign().bool()
+            return self._false["label"], self._false_inside(pattern) & self._false_sign.bool()
         if metric == AP:
             return self.label, self.targets(pattern)
         return self.label, self.targets(pattern) & self.means[metric].over
@@ -122,6 +123,7 @@ class Metrics:
     def _false_inside(self, pattern: Pattern) -> Tensor:
         return self.slicer.predictions(pattern, self._false["image"], self._false["size"])
 
+    @cached_property
     def _false_sign(self) -> Tensor:
         """Per false positive: 1 for the candidate's, -1 for the typical run's, and 0 for another's."""
         run = self._false["run"]
@@ -177,7 +179,7 @@ class Metrics:
         label, image = self._false["label"][rows], self._false["image"][rows]
         count = with_total(totals(label, classes))
         tested = torch.maximum(count, targets) >= self.slicer.settings.min_targets
-        sums = self._test_items(FALSE_POSITIVES, label, image, self._false_sign()[rows], tested)
+        sums = self._test_items(FALSE_POSITIVES, label, image, self._false_sign[rows], tested)
         key = (self._false["label"] * runs + self._false["run"])[self._false_inside(pattern)]
         per_run = with_total(totals(key, classes * runs).view(classes, runs)).double()
         sums |= {run_column(run): per_run[:, run] for run in range(runs)}

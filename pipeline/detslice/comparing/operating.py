@@ -43,7 +43,7 @@ def operating_point(runs: list[Aligned], options: CompareOptions, *, same_model:
     cuts = _different_cuts(runs) if not cautions else None
     by_itself = options.equal_false_positives is None and options.margin is None and not same_model
     if options.equal_false_positives or (by_itself and cuts and _are_all_in_use(runs, scores, cuts)):
-        return _at_equal_false_positives(runs, options, cuts)
+        return _at_equal_false_positives(runs, scores, options, cuts)
     if cuts:
         cautions.append(f"{_cuts_in_words(cuts)} That alone changes AP, and recall at any score.")
     undecided = ""
@@ -139,7 +139,9 @@ def _cuts_in_words(cuts: list[float]) -> str:
     return f"The files were cut at different scores, from {min(cuts):.2g} to {max(cuts):.2g}."
 
 
-def _at_equal_false_positives(runs: list[Aligned], options: CompareOptions, cuts: list[float] | None) -> Operating:
+def _at_equal_false_positives(
+    runs: list[Aligned], nominal: Tensor | None, options: CompareOptions, cuts: list[float] | None
+) -> Operating:
     """Cut every file to the false positives of the shortest, and move unstated operating scores to equal numbers too.
 
     That number is the most that any run has at its own operating score, so the order of the runs has no say.
@@ -157,8 +159,7 @@ def _at_equal_false_positives(runs: list[Aligned], options: CompareOptions, cuts
 
     stated = options.score is not None or any(run.settings.score is not None or run.settings.deployed for run in runs)
     if stated and not options.equal_false_positives:
-        scores = _nominal_scores([run.catalog for run in runs], options)
-        return Operating(runs, scores, same_scale=False, cautions=[" ".join(cautions)])
+        return Operating(runs, nominal, same_scale=False, cautions=[" ".join(cautions)])
     matched = [_score_for(own, budget) for own in false]
     listed = ", ".join("any" if math.isinf(score) else f"{score:.3g}" for score in matched)
     cautions.append(

@@ -16,14 +16,8 @@ from detslice.model.request import INPUTS, Input, Request
 from detslice.store.receipts import DecidedBy
 
 GIVEN = {f"given_{role}": role for role in INPUTS}  # the sources that are files, with their fields in a request
-CHANGING = (
-    "baseline",
-    "options",
-    "floors",
-    "accepted",
-    "image_folder",
-    "history",
-)  # the sources that the id leaves out
+# The sources that the id leaves out.
+CHANGING = ("baseline", "options", "floors", "accepted", "image_folder", "history")
 
 
 def shared_identity(graph: Graph, name: str, request: Request) -> str:

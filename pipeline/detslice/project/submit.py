@@ -53,9 +53,8 @@ def save(state: NightState) -> None:
 def _keep_former_verdict(state: NightState) -> None:
     """A verdict against a baseline that was asked for by another name is not out of date: it stays, as a pair."""
     former, own = state.beside(state.id), state.verdict_place()
-    if state.has("verdict") or former.request.criteria.baseline == state.request.criteria.baseline:
-        return
-    if not former.has("verdict"):
+    has_another_name = former.request.criteria.baseline != state.request.criteria.baseline
+    if not has_another_name or state.has("verdict") or not former.has("verdict"):
         return
     verdict = own.load()
     now = state.baseline

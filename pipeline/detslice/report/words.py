@@ -56,11 +56,15 @@ def finding(row: Mapping[str, Any]) -> str:
     return f"{slice_name(row)}: {change(row)} ({evidence(row)})"
 
 
+def difference(delta: float, low: float | None, high: float | None) -> str:
+    """'-0.020 (-0.036 to -0.005)'"""
+    return f"{delta:+.3f}" if low is None else f"{delta:+.3f} ({low:+.3f} to {high:+.3f})"
+
+
 def figures(row: Mapping[str, Any]) -> list[str]:
     """A comparison's row as cells: metric, baseline, candidate, and the change with its interval."""
-    delta = "-" if row["delta"] is None else f"{row['delta']:+.3f}"
-    interval = "" if row["delta_low"] is None else f" ({row['delta_low']:+.3f} to {row['delta_high']:+.3f})"
-    return [METRIC_NAMES[row["metric"]], number(row["baseline"]), number(row["candidate"]), delta + interval]
+    delta = "-" if row["delta"] is None else difference(row["delta"], row["delta_low"], row["delta_high"])
+    return [METRIC_NAMES[row["metric"]], number(row["baseline"]), number(row["candidate"]), delta]
 
 
 def overall(comparisons: pl.DataFrame) -> list[list[str]]:

@@ -115,26 +115,26 @@ def test_a_night_that_has_lost_its_row_of_evaluations_is_not_forgotten(cli, tmp_
     assert (cli("run").status, len(stored(tmp_path / "results", "evaluations"))) == (0, 1)
 
 
-def test_a_deleted_file_that_cannot_be_rebuilt_is_an_error(cli, tmp_path):
-    configure(tmp_path)
-    path = arrive(tmp_path, 1, good(0.8))
-    arrive(tmp_path, 2, good())
+def lose_a_table_for_good(cli, folder):
+    """The first of two nights is pruned, and then loses its input and its `summary`."""
+    path = arrive(folder, 1, good(0.8))
+    arrive(folder, 2, good())
     cli("run")
     cli("prune", "--keep", 1, "--yes")
     path.unlink()
-    sorted((tmp_path / "results" / "summary").iterdir())[0].unlink()
+    sorted((folder / "results" / "summary").iterdir())[0].unlink()
+
+
+def test_a_deleted_file_that_cannot_be_rebuilt_is_an_error(cli, tmp_path):
+    configure(tmp_path)
+    lose_a_table_for_good(cli, tmp_path)
     status, _, err = cli("run")
     assert (status, "2026-03-01.json does not exist" in err) == (2, True)
 
 
 def test_a_night_that_cannot_be_rebuilt_can_be_given_up_as_the_error_says(cli, tmp_path):
     configure(tmp_path, 'baseline = "none"')
-    path = arrive(tmp_path, 1, good(0.8))
-    arrive(tmp_path, 2, good())
-    cli("run")
-    cli("prune", "--keep", 1, "--yes")
-    path.unlink()
-    sorted((tmp_path / "results" / "summary").iterdir())[0].unlink()
+    lose_a_table_for_good(cli, tmp_path)
     for name in re.search(r"delete (\S+) and (\S+)\.", cli("run").err).groups():
         Path(name).unlink()
     assert (cli("run").status, detslice.scan(tmp_path / "results", "summary").collect()["date"].n_unique()) == (0, 1)
