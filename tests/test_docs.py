@@ -64,7 +64,8 @@ def test_the_column_reference_is_current():
                 for n in m.model_fields
             ],
         ),
-        ("inputs.md", [*FORMATS, *RULES]),
+        ("inputs.md", FORMATS),
+        ("checking.md", RULES),
         ("protocols.md", PROTOCOLS),
     ],
 )

@@ -10,7 +10,8 @@ from detslice import protocols
 from detslice.comparing.ranking import Ranking, rank_models
 from detslice.comparing.sides import Compared
 from detslice.graph import Run
-from detslice.model import progress
+from detslice.model import advice, progress
+from detslice.model.account import Account
 from detslice.model.errors import InputError
 from detslice.model.floors import require_checkable
 from detslice.model.gate import Gate
@@ -39,8 +40,14 @@ class Result(Evaluation):
 
     @property
     def notes(self) -> list[str]:
-        """Anything that was set aside, cut or assumed."""
-        return list(self._run.get("notes"))
+        """Any suspicions of the files first, and then anything that was set aside, cut or assumed."""
+        return list(map(advice.as_keywords, self._run.get("notes")))
+
+    @property
+    def account(self) -> Account | None:
+        """What became of every row, and any `suspicions` of the files. Nights of format version 1 have none."""
+        account = self.catalog.facts.account
+        return account.spelled(advice.as_keywords) if account else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the valid rows and the tables so far, but no tensor, so it opens on any machine."""
@@ -58,7 +65,7 @@ class _StoredResult(Result):
 
     @property
     def notes(self) -> list[str]:
-        return list(self._run.get("evaluations").select("notes").collect().item())
+        return list(map(advice.as_keywords, self._run.get("evaluations").select("notes").collect().item()))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return load, (self._folder, self.id)
@@ -96,8 +103,13 @@ def evaluate(
         "spool": MemorySpool(),
     }
     reading = Run(STAGES, chosen, sources)
+    with advice.spelled(advice.as_keywords):
+        validated = {name: reading.get(name) for name in _VALIDATED}
     # A run of its own goes on from there, so that the result does not keep the inputs alive.
-    return _in_memory({name: reading.get(name) for name in _VALIDATED}, device)
+    result = _in_memory(validated, device)
+    for suspicion in result.catalog.suspicions:
+        progress.log.warning(printable(f"Check the files: {advice.as_keywords(suspicion)}"))
+    return result
 
 
 def load(results: str | os.PathLike[str], name: str | None = None, *, dataset: str | None = None) -> Result:

@@ -45,23 +45,21 @@ from detslice.slices.rows import EvaluationRows
 from detslice.slices.views import by_dimension, by_threshold
 from detslice.validate.valid_rows import valid_rows
 
-_OF_TARGETS = ("target_format", "target_boxes", "target_columns", "target_classes", "split", "difficult")
+_OF_BOTH = ("split", "protocol")
+_OF_TARGETS = (*_OF_BOTH, "target_format", "target_boxes", "target_columns", "target_classes", "difficult")
 _OF_PREDICTIONS = (
-    "prediction_format",
-    "prediction_boxes",
-    "prediction_columns",
-    "prediction_classes",
-    "prediction_offset",
+    *_OF_BOTH,
+    *("prediction_format", "prediction_boxes", "prediction_columns", "prediction_classes", "prediction_offset"),
 )
-_JOINING = ("sparse_predictions", "join", "classes", "class_ids", "class_map", "on_invalid")
+_JOINING = ("sparse_predictions", "join", "classes", "class_ids", "class_map", "on_invalid", "duplicates")
 
 
 def _read_targets(given_targets: Any, settings: Settings) -> Reading:
-    return read(given_targets, Options.of(settings, "targets"))
+    return read(given_targets, Options.of_targets(settings))
 
 
-def _read_predictions(given_predictions: Any, settings: Settings) -> Reading:
-    return read(given_predictions, Options.of(settings, "predictions"))
+def _read_predictions(given_predictions: Any, raw_targets: Reading, settings: Settings) -> Reading:
+    return read(given_predictions, Options.of_predictions(settings, raw_targets))
 
 
 def _rejected_table(valid_rows: ValidRows) -> pl.DataFrame:
@@ -73,7 +71,8 @@ def _summary_table(official_figures: OfficialFigures) -> pl.DataFrame:
 
 
 def _notes(catalog: Catalog, official_figures: OfficialFigures) -> list[str]:
-    return [*catalog.facts.notes, *official_figures.notes]
+    account = catalog.facts.account
+    return [*catalog.suspicions, *catalog.facts.notes, *official_figures.notes, *(account.notes if account else [])]
 
 
 def _table(name: str, group: str, function: Callable[..., Any], *inputs: str, version: int = 1) -> Stage:
@@ -88,6 +87,7 @@ STAGES = Graph(
             inputs=("given_targets",),
             settings=_OF_TARGETS,
             makes=Reading,
+            version=2,
             quotes_paths=True,
             group="read",
             about="The labels as their files give them, in Arrow tables with a declared schema.",
@@ -95,9 +95,10 @@ STAGES = Graph(
         Stage(
             "raw_predictions",
             _read_predictions,
-            inputs=("given_predictions",),
+            inputs=("given_predictions", "raw_targets"),  # the labels declare how some predictions are written
             settings=_OF_PREDICTIONS,
             makes=Reading,
+            version=2,
             quotes_paths=True,
             group="read",
             about="The predictions as their files give them, in Arrow tables with a declared schema.",
@@ -108,7 +109,7 @@ STAGES = Graph(
             inputs=("raw_targets", "raw_predictions", "given_images", "given_image_attributes", "spool"),
             settings=(*_OF_TARGETS, *_OF_PREDICTIONS, *_JOINING),
             makes=ValidRows,
-            version=2,
+            version=3,
             quotes_paths=True,
             group="validate",
             about="Both sides joined on images and classes, with every row checked against the named rules.",
@@ -120,7 +121,7 @@ STAGES = Graph(
             inputs=("valid_rows",),
             settings=tuple(Settings.model_fields),  # later stages find their settings in the catalog
             makes=Catalog,
-            version=2,
+            version=3,
             group="validate",
             about="The images, classes and settings that this evaluation's tables refer to.",
         ),
@@ -133,7 +134,7 @@ STAGES = Graph(
             inputs=("valid_rows",),
             settings=("protocol", "max_detections"),
             makes=OfficialFigures,
-            version=2,
+            version=3,
             group="official",
             about="The benchmark's own figures, matched by its rules in each image shard and then summed.",
         ),
@@ -157,6 +158,7 @@ STAGES = Graph(
             inputs=("valid_rows", "matches", "device"),
             settings=("sizes", "attributes"),
             makes=Attributes,
+            version=2,
             group="match",
             about="Each object's size, and each target's overlap and sliced properties.",
         ),

@@ -102,6 +102,13 @@ def test_one_table_of_the_verdict_alone_reports_the_other_too(project):
     assert {"lost", "comparisons"} <= project.materialized(evaluation)
 
 
+@pytest.mark.parametrize("copies", [1, 2])
+def test_the_account_is_a_check_that_a_suspicion_fails_without_stopping_the_night(project, copies):
+    check = project.check(evaluated(project, 1, good() * copies), "catalog", "accounted_for")
+    assert (check.passed, check.severity) == (copies == 1, dg.AssetCheckSeverity.WARN)
+    assert check.metadata["duplicate_predictions"].value == 120 * (copies - 1)
+
+
 def test_the_report_alone_makes_the_whole_night_and_checks_it(project):
     evaluation = asked_for(project, 1, good())
     assert project.materialize(evaluation, "report").success

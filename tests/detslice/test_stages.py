@@ -100,7 +100,7 @@ def use(value):
 )
 def test_a_stage_reads_every_stage_that_it_declares(whole, name, given):
     night = Night.open(whole.store, whole.id, writable=False)
-    night.values |= {"given_images": None, "given_image_attributes": None}
+    night.values |= {"given_predictions": [], "given_images": None, "given_image_attributes": None}
     night._parts = lambda stage: [night.compute_part(stage, shard) for shard in shards_of(night.get("valid_rows"), 2)]
     use(night.compute(NIGHT_STAGES[name]))
     with pytest.raises(WasReadError):
@@ -161,7 +161,7 @@ def test_coded_rows_have_their_declared_schemas(tmp_path, scene, where):
         assert declared_part(frame) == schema
 
 
-@pytest.mark.parametrize("protocol", sorted(PROTOCOLS.keys() - {"lvis"}))
+@pytest.mark.parametrize("protocol", sorted(PROTOCOLS.keys() - {"lvis", "wider"}))
 def test_tallies_have_their_declared_schemas(protocol):
     run = in_memory(random_scene(3), protocol=protocol)
     tally = run.compute_part(STAGES["official_figures"], shards_of(run.get("valid_rows"), 1)[0])

@@ -241,6 +241,91 @@ def text(folder, rows):
     )
 
 
+def visdrone_vid(folder, rows):
+    def line(i, c, x, y, w, h, v):
+        label = {"pedestrian": 1, "car": 4}[c]
+        return _joined(
+            int(i), 1, x, y, w, h, *((v, label, -1, -1) if rows is PREDICTIONS else (1, label, 0, v)), by=","
+        )
+
+    return _text(folder / "annotations" / "uav0000086.txt", [line(*row) for row in rows]).parent
+
+
+def _own(rows, image):
+    return [row[1:] for row in rows if row[0] == image]
+
+
+def labelme(folder, rows):
+    def shape(c, x, y, w, h, v):
+        more = {"score": v} if rows is PREDICTIONS else {"flags": {"occluded": v > 0}}
+        return {"label": c, "points": [[x + w, y + h], [x, y]], "shape_type": "rectangle", "group_id": None, **more}
+
+    for image in IMAGES:
+        about = {"imagePath": f"..\\{image}.jpg", "imageWidth": WIDTH, "imageHeight": HEIGHT, "imageData": None}
+        _text(folder / f"{image}.json", [json.dumps({"shapes": [shape(*row) for row in _own(rows, image)], **about})])
+    return folder
+
+
+def label_studio(folder, rows):
+    def region(c, x, y, w, h, v):
+        box = {"x": 100 * x / WIDTH, "y": 100 * y / HEIGHT, "width": 100 * w / WIDTH, "height": 100 * h / HEIGHT}
+        score = {"score": v} if rows is PREDICTIONS else {}
+        return {"original_width": WIDTH, "original_height": HEIGHT, "value": {**box, "rectanglelabels": [c]}, **score}
+
+    key = "predictions" if rows is PREDICTIONS else "annotations"
+    tasks = [
+        {
+            "data": {"image": f"/data/upload/1/0a1b2c3d-{n}.jpg"},
+            key: [{"result": [region(*row) for row in _own(rows, n)]}],
+        }
+        for n in IMAGES
+    ]
+    return _text(folder / "export.json", [json.dumps(tasks)])
+
+
+def darknet(folder, rows):
+    def thing(c, x, y, w, h, v):
+        box = {
+            "center_x": (x + w / 2) / WIDTH,
+            "center_y": (y + h / 2) / HEIGHT,
+            "width": w / WIDTH,
+            "height": h / HEIGHT,
+        }
+        return {"class_id": CLASSES.index(c), "name": c, "relative_coordinates": box, "confidence": v}
+
+    frames = [
+        {"frame_id": number, "filename": f"data/obj/{image}.jpg", "objects": [thing(*row) for row in _own(rows, image)]}
+        for number, image in enumerate(IMAGES, 1)
+    ]
+    return _text(folder / "result.json", [json.dumps(frames)])
+
+
+def crowdhuman(folder, rows):
+    def thing(c, x, y, w, h, v):
+        if rows is PREDICTIONS:
+            return {"tag": 1, "box": [x, y, w, h], "score": v}
+        return {"tag": "person", "fbox": [x, y, w, h], "vbox": [x, y, w, h * [1, 0.75, 0.25][v]], "extra": {}}
+
+    key = "dtboxes" if rows is PREDICTIONS else "gtboxes"
+    return _text(
+        folder / "a.odgt", [json.dumps({"ID": n, key: [thing(*row) for row in _own(rows, n)]}) for n in IMAGES]
+    )
+
+
+def wider(folder, rows):
+    def block(image, name):
+        faces = [
+            _joined(*box, *([v] if rows is PREDICTIONS else [0, 0, 0, 0, v, 0])) for _, *box, v in _own(rows, image)
+        ]
+        return [name, len(faces), *faces]
+
+    if rows is TARGETS:
+        return _text(folder / "val_bbx_gt.txt", [line for n in IMAGES for line in block(n, f"0--Parade/{n}.jpg")])
+    for image in IMAGES:
+        _text(folder / "0--Parade" / f"{image}.txt", block(image, image))
+    return folder
+
+
 WRITERS = {
     "coco": coco,
     "lvis": lvis,
@@ -258,9 +343,16 @@ WRITERS = {
     "kitti-tracking": kitti_tracking,
     "mot": mot,
     "visdrone": visdrone,
+    "visdrone-vid": visdrone_vid,
     "text": text,
+    "labelme": labelme,
+    "label-studio": label_studio,
+    "darknet": darknet,
+    "crowdhuman": crowdhuman,
+    "wider": wider,
 }
-LABEL_FORMATS = [name for name in WRITERS if name != "voc-results"]
+LABEL_FORMATS = [name for name in WRITERS if name not in ("voc-results", "darknet")]
+ONE_CLASS = {"crowdhuman": "person", "wider": "face"}
 
 
 def write(folder, name, rows):

@@ -1,6 +1,8 @@
 """Small COCO documents: written by hand, or random and full of edge cases."""
 
+import ast
 import json
+import re
 
 import numpy as np
 
@@ -34,9 +36,25 @@ def figure(result, metric="AP", class_name="all"):
     return result.summary.filter(metric=metric, class_name=class_name)["value"].item()
 
 
+def advised(message):
+    """The first setting that a message of the Python interface recommends, as keywords."""
+    key, value = re.search(r"`(\w+)=([^`]+)`", message).groups()
+    return {key: ast.literal_eval(value)}
+
+
 def row(table, **where):
     """The one row of a slice table that has these values, and `all` in the rest of its key."""
     return table.filter(**{**dict.fromkeys(KEY, "all"), **where}).row(named=True)
+
+
+def file(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text if isinstance(text, str) else json.dumps(text), encoding="utf-8")
+    return path
+
+
+def boxes(table):
+    return table.select(*"xywh").rows()
 
 
 def save(folder, document, predictions):

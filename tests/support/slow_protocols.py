@@ -34,7 +34,8 @@ def voc(document, predictions, label, eleven):
     targets = sum(not t["iscrowd"] and not t.get("difficult") for t in labelled(document, label))
     precision, recall = np.cumsum(true) / np.arange(1, len(true) + 1), np.cumsum(true) / targets
     if eleven:
-        return np.mean([precision[recall >= step / 10].max(initial=0) for step in range(11)])
+        levels = [0, 0.1, 0.2, 0.30000000000000004, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1]  # MATLAB's 0:0.1:1
+        return np.mean([precision[recall >= level].max(initial=0) for level in levels])
     return sum(precision[rank:].max() for rank in np.flatnonzero(true)) / targets
 
 
@@ -98,3 +99,27 @@ def kitti(document, predictions, label, height, occlusion, least=0.5):
             true, false = match(score, lambda p, iou: 0 if short(p) else iou)
             precision.append(len(true) / max(len(true) + false, 1))
     return np.mean([max(precision[slot:], default=0) for slot in range(1, 41)])
+
+
+def wider(document, predictions, subsets):
+    """For one class. Boxes count their last pixel, and a face of another subset takes a prediction out of the count."""
+
+    def grown(entry):
+        x, y, w, h = entry["bbox"]
+        return {"bbox": [x, y, w + 1, h + 1]}
+
+    scores = [guess["score"] for guess in predictions]
+    taken, judged = set(), []
+    for guess in ranked(predictions, 1):
+        near = labelled(document, 1, guess["image_id"])
+        best = max(near, key=lambda face: overlap(grown(guess), grown(face)), default=None)
+        is_on_it = best and overlap(grown(guess), grown(best)) >= 0.5
+        if near and not (is_on_it and best["difficulty"] not in subsets):
+            judged.append(
+                ((guess["score"] - min(scores)) / (max(scores) - min(scores)), is_on_it and best["id"] not in taken)
+            )
+            taken |= {best["id"]} if is_on_it else set()
+    faces = sum(face["difficulty"] in subsets for face in labelled(document, 1))
+    kept = [[true for score, true in judged if score >= 1 - step / 1000] for step in range(1, 1001)]
+    recall, precision = np.array([(sum(own) / faces, sum(own) / max(len(own), 1)) for own in kept]).T
+    return sum(gain * precision[step:].max() for step, gain in enumerate(np.diff(recall, prepend=0)))

@@ -1,4 +1,4 @@
-"""The asset checks: one per validation rule on `valid_rows`, and two on `comparisons`."""
+"""The asset checks: one per validation rule on `valid_rows`, the account on `catalog`, and two on `comparisons`."""
 
 import warnings
 from dataclasses import replace
@@ -7,12 +7,15 @@ import dagster as dg
 import polars as pl
 
 from dagster_detslice.defs.keys import EVALUATIONS, Naming
+from detslice.model.account import Account
+from detslice.model.advice import Spelling
 from detslice.model.gate import Answer, Gate
 from detslice.report import markdown, words
 from detslice.validate import rules
 
 _CHECKS = {
     "valid_rows": {name: f"Fails where {rule.problem}." for name, rule in rules.RULES.items()},
+    "catalog": {"accounted_for": "Every row is accounted for, and nothing suggests a misread or incomplete file."},
     "comparisons": {
         "no_regression": "No slice is worse than the baseline's, beyond noise.",
         "gates": "Every floor holds.",
@@ -29,7 +32,7 @@ def specs(naming: Naming, asset: str) -> list[dg.AssetCheckSpec]:
         ]
 
 
-def of_rules(naming: Naming, rejected: pl.DataFrame, *, stops: bool) -> list[dg.AssetCheckResult]:
+def of_rules(naming: Naming, rejected: pl.DataFrame, spelling: Spelling, *, stops: bool) -> list[dg.AssetCheckResult]:
     """`stops` says whether the rejected rows end the evaluation."""
     results = []
     for rule in rules.RULES:
@@ -39,11 +42,35 @@ def of_rules(naming: Naming, rejected: pl.DataFrame, *, stops: bool) -> list[dg.
             check_name=rule,
             passed=not failed,
             severity=dg.AssetCheckSeverity.ERROR if stops else dg.AssetCheckSeverity.WARN,
-            description=rules.describe(rejected, rule) if failed else "Every row passes.",
+            description=spelling(rules.describe(rejected, rule)) if failed else "Every row passes.",
             metadata={"failed_rows": failed},
         )
         results.append(result)
     return results
+
+
+def of_account(naming: Naming, account: Account | None) -> dg.AssetCheckResult:
+    """A suspicion is only a warning, because a bad model must still be scored."""
+    key, severity = naming.key("catalog"), dg.AssetCheckSeverity.WARN
+    if account is None:
+        description = "Not checked: this night was stored before detslice kept an account."
+        return dg.AssetCheckResult(
+            asset_key=key, check_name="accounted_for", passed=False, severity=severity, description=description
+        )
+    figures = {
+        "images_without_predictions": account.images_without_predictions,
+        "classes_without_predictions": len(account.classes_without_predictions),
+        "duplicate_targets": account.targets.duplicates,
+        "duplicate_predictions": account.predictions.duplicates,
+    }
+    return dg.AssetCheckResult(
+        asset_key=key,
+        check_name="accounted_for",
+        passed=not account.suspicions,
+        severity=severity,
+        description=" ".join([*account.suspicions, *account.lines]),
+        metadata={"account": dg.MetadataValue.md(markdown.account(account)), **figures},
+    )
 
 
 def of_gate(naming: Naming, title: str, gate: Gate) -> list[dg.AssetCheckResult]:

@@ -51,7 +51,7 @@ def _of_table(night: Night, table: str) -> Metadata:
     if table in _PREVIEWS:
         return {"table": _preview(night.get(table).filter(_PREVIEWS[table]).head(PREVIEW_ROWS).collect())}
     if table == "evaluations":
-        return {"rows": night.catalog.counts, "notes": " ".join(night.row["notes"]) or "None."}
+        return {"rows": night.catalog.counts, "notes": " ".join(night.notes) or "None."}
     return {}
 
 

@@ -10,6 +10,7 @@ import dagster as dg
 from dagster_detslice.defs.keys import Naming
 from dagster_detslice.defs.step import Context, Step
 from dagster_detslice.execution.guard import guarded_step
+from detslice.model import advice
 from detslice.model.errors import InputError
 from detslice.project import submit
 from detslice.project.config import Project
@@ -35,7 +36,8 @@ class ResultsFolder(dg.ConfigurableResource["ResultsFolder"]):
         with _as_failures(self.root), guarded_step(context.instance, run_id, Store(self.root), evaluation):
             step = Step(context, naming, _night(self.root, self.project_file, evaluation, run_id))
             try:
-                yield step
+                with advice.spelled(step.night.request.spelling):
+                    yield step
             finally:
                 step.report_earlier_stages()
 

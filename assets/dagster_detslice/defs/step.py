@@ -33,7 +33,9 @@ class Step:
         try:
             self.make(stage)
         except InvalidRowsError as error:
-            yield from self._deliver(checks.of_rules(self.naming, error.rejected, stops=True))
+            yield from self._deliver(
+                checks.of_rules(self.naming, error.rejected, self.night.request.spelling, stops=True)
+            )
             raise
         for asset in assets_of(stage):
             key = self.naming.key(asset)
@@ -59,7 +61,9 @@ class Step:
         """The results of that stage's checks. A verdict's bad news also goes to the webhook."""
         night = self.night
         if stage == "valid_rows":
-            return checks.of_rules(self.naming, night.get(stage).rejected, stops=False)
+            return checks.of_rules(self.naming, night.get(stage).rejected, night.request.spelling, stops=False)
+        if stage == "catalog":
+            return [checks.of_account(self.naming, night.account)]
         if stage != "verdict":
             return []
         gate = night.gate()

@@ -7,7 +7,7 @@ from detslice.attributes.bins import bin_names
 from detslice.attributes.overlap import LEVELS, overlap_columns
 from detslice.attributes.properties import sliced_images, sliced_properties
 from detslice.attributes.sizes import require_measurable, size_of
-from detslice.model.catalog import Catalog
+from detslice.model.catalog import Catalog, Facts
 from detslice.model.errors import InputError
 from detslice.model.reading import PROPERTY
 from detslice.model.rows import OVERLAP, Attributes, Matches, ValidRows, pieces, properties
@@ -21,8 +21,15 @@ def make_catalog(valid_rows: ValidRows, settings: Settings) -> Catalog:
     if strange := [name for name in settings.deployed if name not in inventory.classes]:
         raise InputError(f"A deployed threshold is for {some(strange)}; the classes are {some(inventory.classes, 20)}.")
     require_measurable(inventory, settings.sizes)
-    images = sliced_images(inventory.images, valid_rows.targets.collect(), settings.attributes)
-    return Catalog(images, inventory.classes, inventory.facts, settings)
+    images, remarks = sliced_images(inventory, valid_rows.targets.collect(), settings.attributes)
+    return Catalog(images, inventory.classes, _with_remarks(inventory.facts, remarks), settings)
+
+
+def _with_remarks(facts: Facts, remarks: list[str]) -> Facts:
+    if facts.account is None:
+        return facts
+    account = facts.account.model_copy(update={"remarks": [*facts.account.remarks, *remarks]})
+    return facts.model_copy(update={"account": account})
 
 
 def possible_values(catalog: Catalog, targets: pl.DataFrame) -> list[tuple[str, str]]:

@@ -11,7 +11,7 @@ from detslice.ops.tensors import frame, tensor
 
 def require_measurable(inventory: Inventory, sizes: Sizes) -> None:
     if sizes.by == "share" and inventory.facts.pixels and inventory.images["width"].has_nulls():
-        raise InputError("Sizes by share need every image's width and height. Give them with --images.")
+        raise InputError("Sizes by share need every image's width and height. Give them with `images`.")
 
 
 def size_of(rows: pl.DataFrame, inventory: Inventory, sizes: Sizes) -> pl.Series:

@@ -49,21 +49,25 @@ def compare(
         gate = Gate(pairs.verdict_against(night, runs, criteria.options), floor_results)
 
     if as_json:
-        say_json({"candidate": night.id, **gate_json(gate)})
+        say_json({"candidate": night.id, "suspicions": night.suspicions, **gate_json(gate)})
     elif as_markdown:
         latest = night.beside(gate.verdict.baseline).request.title if gate.verdict.baseline else None
-        print(markdown.comparison(gate, night.request.title, latest))
+        parts = [markdown.suspicions(night.suspicions), markdown.comparison(gate, night.request.title, latest)]
+        print("\n\n".join(filter(None, parts)))
     else:
         _show(night, gate)
     exit_with([gate])
 
 
 def _show(night: "Night", gate: "Gate") -> None:
-    from detslice.cli.overview import short
+    from detslice.cli.overview import short, show_suspicions
     from detslice.cli.verdict import show_gate
     from detslice.report import words
 
     say(f"{night.request.title}: {night.catalog.counts}", "bold")
+    show_suspicions(night.suspicions)
+    if gate.verdict.baseline:
+        show_suspicions(night.beside(gate.verdict.baseline).suspicions, "the baseline's files")
     show_gate(gate, most=10)
     if not gate.verdict.bar:
         return

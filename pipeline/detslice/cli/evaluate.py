@@ -29,6 +29,7 @@ def evaluate(
     split: o.Split = None,
     classes: o.Classes = None,
     on_invalid: o.OnInvalid = None,
+    duplicates: o.Duplicates = None,
     target_format: o.TargetFormat = None,
     prediction_format: o.PredictionFormat = None,
     target_boxes: o.TargetBoxes = None,
@@ -73,7 +74,7 @@ def evaluate(
     equal_false_positives: o.EqualFalsePositives = None,
 ) -> None:
     """Evaluate one model's predictions, and write the slice tables."""
-    with showing_progress():
+    with showing_progress(), o.advising_flags():
         from dagster_detslice.execution.launch import ensure_evaluated
         from detslice.cli import overview
         from detslice.cli.verdict import exit_with, gate_json, show_gate
@@ -158,6 +159,7 @@ def check(
     split: o.Split = None,
     classes: o.Classes = None,
     on_invalid: o.OnInvalid = None,
+    duplicates: o.Duplicates = None,
     target_format: o.TargetFormat = None,
     prediction_format: o.PredictionFormat = None,
     target_boxes: o.TargetBoxes = None,
@@ -172,7 +174,7 @@ def check(
     more: o.More = None,
 ) -> None:
     """Say what the files hold and how they are read, without evaluating or writing anything."""
-    with showing_progress():
+    with showing_progress(), o.advising_flags():
         from detslice.report.inputs import describe_inputs
 
         sections, refusal = describe_inputs(

@@ -1,6 +1,7 @@
 """Options that several commands share, and how they become settings."""
 
 import tomllib
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -28,10 +29,11 @@ OfDataset = Annotated[Text, option("Needed only if the model ran on several data
 AsJson = Annotated[bool, option("Print JSON.", None, None, "--json")]
 Images = Annotated[Text, option("Only these images: a list, a folder, a table or COCO labels.", "PATH", READING)]
 ImageAttributes = Annotated[Text, option("A table of the images' properties, to slice by.", "TABLE", READING)]
-Split = Annotated[Text, option("The split of a YOLO data.yaml. Default: val.", "NAME", READING)]
+Split = Annotated[Text, option("The split of a YOLO or Hugging Face dataset. Default: val.", "NAME", READING)]
 Columns = Annotated[Text, option("The fields in order, or pairs such as image=frame,score=p.", "A,B", READING)]
 Classes = Annotated[Text, option("Only these classes.", "A,B", READING)]
 OnInvalid = Annotated[Text, option("fail (default) stops on invalid rows; drop sets them aside.", "WHAT", READING)]
+Duplicates = Annotated[Text, option("count (default) keeps exact duplicates; drop counts each once.", "WHAT", READING)]
 TargetFormat = Annotated[Text, option("Default: recognised from the files.", "NAME", READING)]
 PredictionFormat = TargetFormat
 TargetBoxes = Annotated[Text, option(_LAYOUTS, "LAYOUT", READING)]
@@ -40,7 +42,9 @@ Join = Annotated[Text, option("Join images by id or by name, where both fit.", "
 ClassIds = Annotated[
     Text, option("From the predictions' ids to the labels': same, +1, -1, 80-to-91, 91-to-80.", "HOW", READING)
 ]
-ClassNames = Annotated[Text, option("Names for class ids 0, 1, ...: a file with one a line, or A,B.", "NAMES", READING)]
+ClassNames = Annotated[
+    Text, option("Names for class ids: A,B, or 1=A,2=B, or a file of names or with id2label.", "NAMES", READING)
+]
 ClassMap = Annotated[Text, option("Rename or merge classes; an empty name drops one.", "A=B,C=", READING)]
 More = Annotated[list[str] | None, option("Any setting of docs/settings.md, as TOML.", "KEY=VALUE", COUNTING, "--set")]
 Floors = Annotated[
@@ -71,6 +75,12 @@ WHICH = "A model's name (its latest), MODEL@DATE, or an evaluation id."
 
 def given(values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
+
+
+def advising_flags() -> AbstractContextManager[None]:
+    from detslice.model import advice
+
+    return advice.spelled(advice.as_flags)
 
 
 def results_folder(results: str | None) -> "Store":
@@ -105,15 +115,15 @@ def settings_from(parameters: dict[str, Any]) -> "Settings":
     """Every parameter that has a setting's name is that setting."""
     from detslice.model.paths import locate
     from detslice.model.settings import Settings
-    from detslice.read.files import read_names
+    from detslice.read.class_names import read_class_names
 
     values = given({name: value for name, value in parameters.items() if name in Settings.model_fields})
     for name, text in values.items():
         if name.endswith("_classes") and "," not in text and locate(text).exists():
-            values[name] = read_names(locate(text))
+            values[name] = read_class_names(locate(text))
         elif name.endswith(("classes", "_columns")) and "=" not in text:
             values[name] = [part.strip() for part in text.split(",")]
-        elif name.endswith("_columns") or name in ("class_map", "deployed"):
+        elif name.endswith(("_columns", "_classes")) or name in ("class_map", "deployed"):
             values[name] = _pairs(name, text)
     try:
         more = tomllib.loads("\n".join(parameters.get("more") or []))

@@ -26,7 +26,6 @@ _JSON_KEYS = (
     "targets",
     "predictions",
     "rejected",
-    "notes",
 )
 
 
@@ -48,11 +47,21 @@ def show_night(night: Night) -> None:
     aside = f"  ({count(rejected, 'invalid row')} set aside)" if (rejected := night.catalog.facts.rejected) else ""
     style = "red" if gate.answer == Answer.FAILED else ""
     say(f"{night.request.title}  {metric} {number(value)}  {words.headline(gate)}{aside}", style)
+    show_suspicions(night.suspicions)
+
+
+def show_suspicions(suspicions: list[str], whose: str = "the files") -> None:
+    for suspicion in suspicions:
+        say(f"  Check {whose}: {suspicion}", "bold yellow")
 
 
 def show_evaluation(night: Night) -> None:
     tables, catalog = night.tables, night.catalog
     say(f"{night.request.title}: {catalog.counts}", "bold")
+    account = night.account
+    show_suspicions(night.suspicions)
+    for line in account.lines if account else ():
+        say(f"  {line}")
     heading(f"Official figures ({catalog.protocol})")
     figures = headline_figures(night)
     table(list(figures), [[number(value) for value in figures.values()]], left=0)
@@ -73,7 +82,7 @@ def show_evaluation(night: Night) -> None:
         say(f"  {row['rank']}. {slice_name(row)}: {words.weakness(row)}")
     if tables.weak_slices.is_empty():
         say("  None stands out from the slices around it.")
-    if notes := night.row["notes"]:
+    if notes := account.besides(night.notes) if account else night.notes:
         heading("Notes", "yellow")
         for note in notes:
             say(f"  {note}")
@@ -116,6 +125,8 @@ def show_whereabouts(night: Night) -> None:
 def evaluation_json(night: Night) -> dict[str, Any]:
     return {
         **{name: night.row[name] for name in _JSON_KEYS},
+        "notes": night.notes,
+        "account": night.account.model_dump() if night.account else None,
         "results": str(night.store.root),
         "summary": headline_figures(night),
         **{name: night.tables.table(name).to_dicts() for name in (*views.VIEWS, "weak_slices")},

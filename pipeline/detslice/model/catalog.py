@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 from pydantic import BaseModel
 
+from detslice.model.account import Account
 from detslice.model.settings import Settings
 from detslice.model.wording import count
 
@@ -30,6 +31,8 @@ class Facts(BaseModel):
     score_grid: list[float]  # the thresholds that suit these scores
     unit_scores: bool  # the scores lie within 0..1, but for strays
     frequencies: dict[str, str] = {}  # LVIS's r, c or f, by class
+    given_attributes: list[str] = []  # the properties of images that come from the user's own table
+    account: Account | None = None  # nights of format version 1 have none
     notes: list[str]
 
 
@@ -45,6 +48,10 @@ class Inventory:
     def counts(self) -> str:
         sizes = {"image": len(self.images), "target": self.facts.targets, "prediction": sum(self.facts.predictions)}
         return ", ".join(count(number, noun) for noun, number in sizes.items())
+
+    @property
+    def suspicions(self) -> list[str]:
+        return self.facts.account.suspicions if self.facts.account else []
 
     @property
     def unit(self) -> str:

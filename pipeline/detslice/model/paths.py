@@ -46,6 +46,28 @@ def stem(path: Location) -> str:
     return os.path.splitext(name)[0]
 
 
+def files_under(folder: Location, *endings: str) -> list[Location]:
+    """The same in the folder and all folders below it. Links are followed, but never in a circle."""
+    found: list[Location] = []
+    waiting: list[tuple[Location, frozenset[str]]] = [(folder, frozenset())]
+    while waiting:
+        place, above = waiting.pop()
+        real = os.path.realpath(place) if isinstance(place, Path) else str(place)
+        if real not in above:
+            inner = folders_in(place)
+            names = {path.name for path in inner}
+            found += [path for path in files_in(place, *endings) if path.name not in names]
+            waiting += [(path, above | {real}) for path in inner]
+    return sorted(found, key=str)
+
+
+def folders_in(folder: Location) -> list[Location]:
+    """By name, without hidden ones."""
+    entries = os.scandir(folder) if isinstance(folder, Path) else folder.iterdir()
+    names = [entry.name for entry in entries if not entry.name.startswith(".") and entry.is_dir()]
+    return [folder / name for name in sorted(names)]
+
+
 def files_in(folder: Location, *endings: str) -> list[Location]:
     """The folder's files with those endings, by name, without hidden ones such as macOS's `._x`."""
     names = os.listdir(folder) if isinstance(folder, Path) else [path.name for path in folder.iterdir()]

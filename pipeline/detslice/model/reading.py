@@ -6,9 +6,11 @@ from typing import Literal
 
 import pyarrow as pa
 
-from detslice.model.settings import Columns, Layout, Settings
+from detslice.model import advice
+from detslice.model.settings import ClassNames, Columns, Layout, Settings
 
 Side = Literal["targets", "predictions"]
+LabelKind = Literal["ids", "names", "either"]
 
 # Ids repeat, so they are stored once each, and joining costs one look-up per distinct id.
 KEY = pa.dictionary(pa.int32(), pa.string())
@@ -50,31 +52,52 @@ CLASSES = pa.schema([("id", pa.string()), ("name", pa.string())])
 
 @dataclass(frozen=True)
 class Options:
-    """What the user said about one input."""
+    """What is known of one input before it is read: what the user said, and for predictions what the labels declare."""
 
     side: Side
     format: str | None = None
     boxes: Layout | None = None
     columns: Columns | None = None
-    class_names: list[str] | None = None
+    class_names: ClassNames | None = None
     split: str | None = None
+    protocol: str | None = None
     count_difficult: bool = False
     offset: int | dict[str, int] = 0  # added to image numbers; for video, to frame numbers, by sequence
+    labels_format: str | None = None
+    keypoint_numbers: int | None = None  # as in `Reading`
 
     @classmethod
-    def of(cls, settings: Settings, side: Side) -> "Options":
-        own = (getattr(settings, f"{side[:-1]}_{name}") for name in ("format", "boxes", "columns", "classes"))
-        options = cls(side, *own)
-        if side == "targets":
-            return replace(options, split=settings.split, count_difficult=settings.difficult == "count")
-        return replace(options, offset=settings.prediction_offset)
+    def of_targets(cls, settings: Settings) -> "Options":
+        own = settings.target_format, settings.target_boxes, settings.target_columns, settings.target_classes
+        return cls("targets", *own, settings.split, settings.protocol, count_difficult=settings.difficult == "count")
+
+    @classmethod
+    def of_predictions(cls, settings: Settings, labels: "Reading | None" = None) -> "Options":
+        options = cls(
+            "predictions",
+            settings.prediction_format,
+            settings.prediction_boxes,
+            settings.prediction_columns,
+            settings.prediction_classes,
+            settings.split,
+            settings.protocol,
+            offset=settings.prediction_offset,
+        )
+        if labels is None:
+            return options
+        return replace(
+            options,
+            protocol=settings.protocol or labels.protocol,
+            labels_format=labels.format,
+            keypoint_numbers=labels.keypoint_numbers,
+        )
 
     def layout(self, usual: Layout) -> Layout:
         return self.boxes or usual
 
-    def flag(self, name: str) -> str:
-        """The command-line flag for this side, such as --target-boxes."""
-        return f"--{self.side.removesuffix('s')}-{name}"
+    def advice(self, name: str, value: object) -> str:
+        """Advice on this side's setting: for `boxes`, on `target_boxes` or `prediction_boxes`."""
+        return advice.setting(f"{self.side.removesuffix('s')}_{name}", value)
 
 
 @dataclass(frozen=True)
@@ -88,15 +111,20 @@ class Reading:
     classes: pa.Table | None = None
     lists_every_image: bool = False  # `images` is the whole set, so any other image is unknown
     lists_every_class: bool = False
+    unlabelled: list[str] = field(default_factory=list)  # ids of images that nobody has labelled yet
     row_name: str = "row"
-    labels_are_names: bool = False  # even where they look like ids
+    labels_are: LabelKind = "ids"  # what a label is where it is all digits
     positional: bool = False  # predictions that pair with the targets' images by position
     protocol: str = "coco"  # the default for these labels
+    keypoint_numbers: int | None = None  # how many follow the box on a YOLO line; 0 where lines are polygons
     every_class: list[str] = field(default_factory=list)  # labels whose boxes are regions for all classes
+    regions_erase: bool = False  # a box that lies half or more on those regions does not exist
     lookalikes: dict[str, list[str]] = field(default_factory=dict)  # class: classes that it ignores
     aliases: dict[str, str] = field(default_factory=dict)  # older names of classes, where the newer is in use
     frequencies: dict[str, str] = field(default_factory=dict)  # LVIS's r, c or f, by class id
+    skipped: dict[str, int] = field(default_factory=dict)  # rows that the format's own rules drop, by reason
     notes: list[str] = field(default_factory=list)
+    suspicions: list[str] = field(default_factory=list)
 
     @property
     def normalized(self) -> bool:

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from detslice.model import advice
 from detslice.model.settings import Name, Settings, Strict
 from detslice.model.verdict import Criteria
 
@@ -55,6 +56,11 @@ class Request(Strict):
         settings = self.settings.model_dump(mode="json", exclude_defaults=True)
         identity = json.dumps([self.dataset, self.model, fingerprints, settings, self.rules_version], sort_keys=True)
         return hashlib.sha256(identity.encode()).hexdigest()[:12]
+
+    @property
+    def spelling(self) -> advice.Spelling:
+        """Of advice for whoever asked. Only detslice.toml's nights name a webhook's variable."""
+        return advice.as_keys if self.webhook_variable else advice.as_flags
 
     @property
     def title(self) -> str:

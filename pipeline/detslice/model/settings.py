@@ -19,6 +19,7 @@ Layout = Literal[
     "xyxy-inclusive",  # the first pixel is 0, and the last pixel is inside the box
 ]  # fmt: skip
 Columns = list[str] | dict[str, str]  # the fields in order, or from our names to the file's
+ClassNames = list[str] | dict[str, str]  # for the ids 0, 1, ..., or from each id to its name
 Offset = Annotated[int, Field(ge=-(10**12), le=10**12)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -95,8 +96,8 @@ class Settings(Strict):
     prediction_boxes: Layout | None = None
     target_columns: Columns | None = None
     prediction_columns: Columns | None = None
-    target_classes: list[str] | None = None
-    prediction_classes: list[str] | None = None
+    target_classes: ClassNames | None = None
+    prediction_classes: ClassNames | None = None
     split: str | None = None
     difficult: Literal["ignore", "count"] = "ignore"
     # Joining
@@ -107,6 +108,7 @@ class Settings(Strict):
     class_ids: Literal["same", "+1", "-1", "80-to-91", "91-to-80"] | None = None
     class_map: dict[str, str] = {}
     on_invalid: Literal["fail", "drop"] = "fail"
+    duplicates: Literal["count", "drop"] = "count"
     # Counting
     protocol: str | None = None
     max_detections: Annotated[int, Field(gt=10)] = 100

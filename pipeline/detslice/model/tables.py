@@ -121,7 +121,7 @@ TABLES = {
             "predictions": (INT, "Predictions."),
             "rejected": (INT, "Invalid rows set aside."),
             "unit": (TEXT, "What intervals and verdicts resample: `image`, `group`, or `stretch` of a video."),
-            "notes": (pl.List(TEXT), "Anything set aside, cut or assumed."),
+            "notes": (pl.List(TEXT), "Any suspicions of the files, then anything set aside, cut or assumed."),
             "detslice_version": (TEXT, "The release that computed it."),
             "rules_version": (INT, "The version of the counting rules."),
             "format_version": (INT, "The version of these schemas."),

@@ -1,5 +1,6 @@
 """Numbers and lists of values as words, for messages."""
 
+import difflib
 import re
 from collections.abc import Iterable
 from itertools import islice
@@ -12,13 +13,14 @@ METRIC_NAMES = {
     "false_positives": "false positives per image",
     "ap": "AP",
 }
+MOST_COMPARED = 5000  # names among which the nearest is sought
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
-def some(values: Iterable[object], most: int = 5, width: int = 60) -> str:
+def some(values: Iterable[object], most: int = 5, width: int = 100) -> str:
     """The first few values, quoted, for a message."""
     shown = [repr(str(value)[:width]) for value in islice(values, most + 1)]
-    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
+    return ", ".join(shown[:most]) + (" and others" if len(shown) > most else "")
 
 
 def count(number: int, noun: str) -> str:
@@ -30,3 +32,10 @@ def count(number: int, noun: str) -> str:
 def printable(value: object) -> str:
     """Control characters spelled out. A terminal would obey them, and SVG forbids them."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(value))
+
+
+def nearest(name: str, others: Iterable[str]) -> str | None:
+    """The other name that is spelled most like this one, if any is alike."""
+    folded = {other.casefold(): other for other in islice(others, MOST_COMPARED)}
+    close = difflib.get_close_matches(name.casefold()[:200], folded, n=1, cutoff=0.65)
+    return folded[close[0]] if close else None

@@ -59,7 +59,7 @@ def tell_bad_news(night: Night, gate: Gate) -> str | None:
     fresh, problem = news.keys() - seen, None
     if fresh and not _is_old_news(night, own, twins):
         lines = dict.fromkeys(line for cause in news if cause in fresh for line in news[cause])
-        problem = webhook.post(request.webhook_variable, request.title, list(lines))
+        problem = webhook.post(request.webhook_variable, request.title, [*night.suspicions, *lines])
         if not problem and webhook.address(request.webhook_variable):
             announced |= fresh
 

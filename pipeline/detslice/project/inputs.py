@@ -20,9 +20,9 @@ def input_at(path: str | Location, role: str, settings: Settings, store: Store) 
     if not place.exists():
         raise InputError(f"{path} does not exist.")
     if role == "targets":
-        files = input_files(place, Options.of(settings, "targets"))
+        files = input_files(place, Options.of_targets(settings))
     elif role == "predictions":
-        files = input_files(place, Options.of(settings, "predictions"))
+        files = input_files(place, Options.of_predictions(settings))
     else:
         files = image_list_files(place)
     digest, modified = fingerprint(files, store)

@@ -38,8 +38,8 @@ def _images(store: Store, request: Request) -> pl.DataFrame:
     if memo.exists():
         return pl.read_parquet(io.BytesIO(memo.read_bytes()))
     settings = request.settings
-    labels = read(request.targets.path, Options.of(settings, "targets"))
-    nothing = read([], Options.of(Settings(), "predictions"))
+    labels = read(request.targets.path, Options.of_targets(settings))
+    nothing = read([], Options.of_predictions(Settings()))
     chosen = read_image_list(request.images.path if request.images else None)
     labelled, _ = used_keys(labels.batches())
     joined = join_images(labels, nothing, labelled, labelled.clear(), chosen, None, settings.join)

@@ -16,6 +16,7 @@ from detslice.comparing.sides import Compared
 from detslice.graph import Run, Stage
 from detslice.match.shard import Shard, plan_shards
 from detslice.model import progress
+from detslice.model.account import Account
 from detslice.model.catalog import Catalog
 from detslice.model.errors import InputError, InvalidRowsError, NothingSharedError
 from detslice.model.floors import FloorResult
@@ -85,6 +86,20 @@ class Night(Run):
     def row(self) -> dict[str, Any]:
         """Its row of `evaluations`."""
         return self.state.keys._asdict() | dict(self.get("evaluations").collect().row(0, named=True))
+
+    @property
+    def account(self) -> Account | None:
+        """Like `notes`, with advice spelled for whoever asked for the night."""
+        account = self.catalog.facts.account
+        return account.spelled(self.request.spelling) if account else None
+
+    @property
+    def notes(self) -> list[str]:
+        return list(map(self.request.spelling, self.row["notes"]))
+
+    @property
+    def suspicions(self) -> list[str]:
+        return self.account.suspicions if self.account else []
 
     def floor_results(self, floors: list[str]) -> list[FloorResult]:
         return self.compute(self.graph["floor_results"], floors=floors) if floors else []

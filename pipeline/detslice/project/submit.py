@@ -26,9 +26,8 @@ def under_stored_rules(history: History, request: Request) -> Request:
     first = request.model_copy(update={"rules_version": 1})
     if request.id in history.complete or first.id not in history.complete:
         return request
-    return (
-        first if format1.is_counted_as_today(history.every.filter(evaluation=first.id).row(0, named=True)) else request
-    )
+    row = history.every.filter(evaluation=first.id).row(0, named=True)
+    return first if format1.is_counted_as_today(row, request) else request
 
 
 def with_earlier_criteria(store: Store, request: Request) -> Request:

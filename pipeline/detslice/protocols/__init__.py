@@ -11,7 +11,7 @@ from detslice.model.figures import OfficialFigures, Tally
 from detslice.model.rows import ValidRows
 from detslice.model.settings import Settings
 from detslice.model.slice_keys import ALL
-from detslice.protocols import coco, kitti, lvis, pedestrians, voc
+from detslice.protocols import coco, kitti, lvis, pedestrians, voc, wider
 from detslice.protocols.figures import Figures
 from detslice.protocols.tallies import Matched, Tallies
 
@@ -29,6 +29,7 @@ PROTOCOLS = {
     "citypersons": Protocol(pedestrians.match_citypersons, pedestrians.figures),
     "kaist": Protocol(pedestrians.match_kaist, pedestrians.figures),
     "lvis": Protocol(lvis.match, lvis.figures),
+    "wider": Protocol(wider.match, wider.figures),
     "openimages": Protocol(voc.match, voc.exact_area),  # with group-of boxes as ignore regions, this is its V2 metric
 }
 

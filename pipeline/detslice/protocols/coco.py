@@ -45,7 +45,7 @@ def figures(tallies: Tallies) -> Figures:
     if cut := int(tallies.counts["cut"]):
         result.notes.append(
             f"COCO's cap of {tallies.cap} per image and class cut {count(cut, 'prediction')} from the summary; "
-            "slices use them all. --max-detections raises it."
+            "slices use them all. `max_detections` raises it."
         )
     return result
 

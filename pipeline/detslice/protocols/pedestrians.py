@@ -17,6 +17,7 @@ from detslice.protocols.figures import Figures
 from detslice.protocols.tallies import Matched, Ranked, Tallies, as_bits
 
 IOU, CAP = 0.5, 1000
+PEDESTRIANS = ("pedestrian", "person")
 REFERENCES = torch.logspace(-2, 0, 9, dtype=torch.float64).round(decimals=4)
 EXPANSION = 1.25  # CityPersons leaves out predictions this much outside a setup's heights
 
@@ -81,4 +82,8 @@ def figures(tallies: Tallies) -> Figures:
             rate = false_ahead.double() / len(tallies.inventory.images)
             found = torch.stack([totals(label[rate <= limit], tallies.classes) for limit in REFERENCES.tolist()])
             result.add(metric, (1 - found.double() / (targets * in_block)).log().mean(0).exp())
+    # The benchmarks score pedestrians alone, and no cyclist or group beside them.
+    names = [name.casefold() for name in tallies.inventory.classes]
+    if scored := [names.index(name) for name in PEDESTRIANS if name in names]:
+        result.overall = {metric: float(values[scored[0]]) for metric, values in result.per_class.items()}
     return result

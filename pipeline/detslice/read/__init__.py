@@ -10,18 +10,23 @@ import polars as pl
 import pyarrow as pa
 
 from detslice.model.errors import InputError
-from detslice.model.paths import Location, locate
+from detslice.model.paths import Location, locate, stem
 from detslice.model.reading import Options, Reading
 from detslice.read import conform, delimited, flat
+from detslice.read.files import YAML
 from detslice.read.formats import (
     bdd,
     coco,
+    crowdhuman,
     csv,
     cvat,
+    darknet,
     huggingface,
     jsonl,
     kitti,
     kitti_tracking,
+    label_studio,
+    labelme,
     lvis,
     mot,
     openimages,
@@ -29,45 +34,50 @@ from detslice.read.formats import (
     tensors,
     text,
     visdrone,
+    visdrone_vid,
     voc,
     voc_results,
+    wider,
     yolo,
-    yolo_layout,
 )
+from detslice.read.guess import formats, unknown
 from detslice.read.source import Source
 
 
 class Format(Protocol):
-    def recognises(self, source: Source, options: Options) -> bool: ...
-
     def files(self, source: Source, options: Options) -> list[Location]:
         """Every file that `read` depends on, so that a change to any of them makes a new evaluation."""
 
     def read(self, source: Source, options: Options) -> Reading: ...
 
 
-# The first that recognises an input reads it, so the particular ones come before the general.
 FORMATS: dict[str, Format] = {
-    "huggingface": huggingface,
-    "table": table,
-    "lvis": lvis,
+    "bdd100k": bdd,
     "coco": coco,
-    "jsonl": jsonl,
-    "openimages": openimages,
+    "crowdhuman": crowdhuman.FORMAT,
     "csv": csv,
     "cvat": cvat,
-    "voc": voc,
-    "voc-results": voc_results,
+    "darknet": darknet.FORMAT,
+    "huggingface": huggingface,
+    "jsonl": jsonl,
     "kitti": kitti,
     "kitti-tracking": kitti_tracking,
-    "yolo": yolo,
-    "visdrone": visdrone,
+    "label-studio": label_studio,
+    "labelme": labelme.FORMAT,
+    "lvis": lvis,
     "mot": mot,
+    "openimages": openimages,
+    "table": table,
     "text": text,
-    "bdd100k": bdd,
+    "visdrone": visdrone,
+    "visdrone-vid": visdrone_vid,
+    "voc": voc,
+    "voc-results": voc_results,
+    "wider": wider,
+    "yolo": yolo,
 }
 # Single files that bring in others.
-_WITH_COMPANIONS = (".txt", *delimited.SUFFIXES, *yolo_layout.YAML)
+_WITH_COMPANIONS = (".txt", *delimited.SUFFIXES, *YAML)
 
 
 def read(given: Any, options: Options) -> Reading:
@@ -78,9 +88,11 @@ def read(given: Any, options: Options) -> Reading:
     finally:
         if collecting:
             gc.enable()
+    if options.protocol == "kitti" and not reading.lookalikes:  # KITTI's labels, converted to another format
+        reading = replace(reading, every_class=kitti.EVERY_CLASS, lookalikes=kitti.LOOKALIKES)
     if options.class_names:
-        named = conform.indexed_classes(options.class_names, options.flag("classes"))
-        return replace(reading, classes=named, lists_every_class=True)
+        named = conform.named_classes(options.class_names, f"The list of the {options.side}' classes")
+        return replace(reading, classes=named, lists_every_class=True, labels_are="ids")
     return reading
 
 
@@ -110,32 +122,21 @@ def _read(given: Any, options: Options) -> Reading:
 
 def input_files(path: Location, options: Options) -> list[Location]:
     source = Source(path)
-    if path.is_dir() or source.suffix in _WITH_COMPANIONS:
+    if path.is_dir() or source.suffix in _WITH_COMPANIONS or stem(path) == huggingface.METADATA:
         return _format_of(source, options).files(source, options)
     return [path]
 
 
 def _format_of(source: Source, options: Options) -> Format:
-    known = ", ".join(sorted(FORMATS))
-    if options.format is not None:
-        if options.format not in FORMATS:
-            raise InputError(f"Unknown format '{options.format}'. The formats are {known}.")
-        if not FORMATS[options.format].files(source, options):
-            raise InputError(f"{source} holds no files of the format {options.format}.")
-        return FORMATS[options.format]
-    if isinstance(options.columns, list) and source.text_files:
-        return csv if source.suffix else yolo if yolo.recognises(source, options) and not options.boxes else text
-    for reader in FORMATS.values():
-        if reader.recognises(source, options):
-            return reader
-    if source.first_lines:
-        raise InputError(
-            f"{source} has lines such as {' '.join(source.first_lines[0])!r:.120}, in no format that detslice "
-            f"recognises. List their fields, for example {options.flag('columns')} image,class,score,x1,y1,x2,y2."
-        )
-    if source.path.is_dir() and not any(source.path.iterdir()):
-        raise InputError(f"{source} is empty. For a model that found nothing, give a JSON file that holds [].")
-    raise InputError(
-        f"{source} is empty, or in no format that detslice recognises ({known}). "
-        f"If it is one of these, name it with {options.flag('format')}."
-    )
+    if options.format is None:
+        if message := unknown.binary_kind(source):
+            raise InputError(message)
+        name = formats.format_of(source, options)
+        if name is None:
+            raise InputError(unknown.describe(source, options, list(FORMATS)))
+        return FORMATS[name]
+    if options.format not in FORMATS:
+        raise InputError(f"Unknown format '{options.format}'. The formats are {', '.join(FORMATS)}.")
+    if not FORMATS[options.format].files(source, options):
+        raise InputError(unknown.binary_kind(source) or f"{source} holds no files of the format {options.format}.")
+    return FORMATS[options.format]

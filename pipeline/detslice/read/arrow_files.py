@@ -1,18 +1,45 @@
-"""Parquet and Arrow files, batch by batch."""
+"""Parquet and Arrow files, and folders of them, batch by batch."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from urllib.parse import unquote
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from detslice.model.errors import InputError
-from detslice.model.paths import Location, suffix
+from detslice.model.paths import Location, files_under, suffix
+from detslice.read.source import Source
 
 PARQUET = (".parquet", ".pq")
 SUFFIXES = (*PARQUET, ".arrow", ".feather", ".ipc")
 BATCH_ROWS = 1 << 20
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+
+def is_a_table(source: Source) -> bool:
+    """Whether a folder shows at its top that it is one table: by its files, or by Hive's KEY=VALUE folders."""
+    is_partitioned = any("=" in folder.name for folder in source.folders)
+    return bool((source.files(*SUFFIXES) or is_partitioned) and tables_under(source))
+
+
+def tables_under(source: Source) -> list[Location]:
+    """The file, or those in the folder and below it, but for `_temporary` and the like."""
+    if source.suffix:
+        return [source.path]
+    found = files_under(source.path, *SUFFIXES)
+    return [path for path in found if not any(name.startswith("_") for name in folders_between(source.path, path))]
+
+
+def folders_between(root: Location, path: Location) -> tuple[str, ...]:
+    return tuple(path.parts[len(root.parts) : -1])
+
+
+def partition_of(root: Location, path: Location) -> dict[str, str | None]:
+    """The columns that Hive keeps in the names of folders."""
+    pairs = (name.partition("=") for name in folders_between(root, path) if "=" in name[1:])
+    return {unquote(key): None if value == _NULL_PARTITION else unquote(value) for key, _, value in pairs}
 
 
 @contextmanager
@@ -28,20 +55,38 @@ def schema_of(path: Location) -> pa.Schema:
         return pq.read_schema(file) if suffix(path) in PARQUET else pa.ipc.open_file(file).schema
 
 
-def frames(paths: list[Location], columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
-    """At least one batch, even of files with no rows."""
+def frames(paths: list[Location], root: Location, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
+    """At least one batch, even of files with no rows. Small files share a batch."""
+    waiting: list[pl.DataFrame] = []
+    rows = 0
     for path in paths:
-        with _readable(path), path.open("rb") as file:
-            if suffix(path) in PARQUET:
-                parquet = pq.ParquetFile(file, pre_buffer=False)
-                batches = (
-                    parquet.iter_batches(BATCH_ROWS, columns=columns)
-                    if parquet.metadata.num_rows
-                    else [parquet.read(columns)]
-                )
-            else:
-                table = pa.ipc.open_file(file).read_all()
-                batches = (table.slice(start, BATCH_ROWS) for start in range(0, len(table) or 1, BATCH_ROWS))
-            for batch in batches:
-                batch.validate(full=True)  # a damaged file must not reach code that trusts its offsets
-                yield pl.DataFrame(batch)
+        partition = partition_of(root, path)
+        for frame in _frames_of(path, columns):
+            if rows and rows + len(frame) > BATCH_ROWS:
+                yield _joined(waiting, root)
+                waiting, rows = [], 0
+            absent = (pl.lit(value, pl.String).alias(key) for key, value in partition.items() if key not in frame)
+            waiting.append(frame.with_columns(absent) if partition else frame)
+            rows += len(frame)
+    yield _joined(waiting, root)
+
+
+def _joined(parts: list[pl.DataFrame], root: Location) -> pl.DataFrame:
+    try:
+        return parts[0] if len(parts) == 1 else pl.concat(parts, how="diagonal_relaxed", rechunk=True)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"The files in {root} are not parts of one table: {str(error).strip():.200}") from None
+
+
+def _frames_of(path: Location, columns: list[str] | None) -> Iterator[pl.DataFrame]:
+    with _readable(path), path.open("rb") as file:
+        if suffix(path) in PARQUET:
+            parquet = pq.ParquetFile(file, pre_buffer=False)
+            has_rows = parquet.metadata.num_rows > 0
+            batches = parquet.iter_batches(BATCH_ROWS, columns=columns) if has_rows else [parquet.read(columns)]
+        else:
+            table = pa.ipc.open_file(file).read_all()
+            batches = (table.slice(start, BATCH_ROWS) for start in range(0, len(table) or 1, BATCH_ROWS))
+        for batch in batches:
+            batch.validate(full=True)  # a damaged file must not reach code that trusts its offsets
+            yield pl.DataFrame(batch)

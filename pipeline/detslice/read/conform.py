@@ -1,6 +1,7 @@
 """Bring a reader's loose columns to the declared schemas."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,13 +11,14 @@ import pyarrow.compute as pc
 from detslice.model.codes import IGNORE_REGION, IGNORED_OBJECT, TARGET
 from detslice.model.errors import InputError
 from detslice.model.paths import Location, stem
-from detslice.model.reading import CLASSES, IMAGES, KEY, PREDICTIONS, PROPERTY, TARGETS, Options
+from detslice.model.reading import CLASSES, IMAGES, KEY, PREDICTIONS, PROPERTY, TARGETS, Options, Reading
 from detslice.model.settings import Layout
 from detslice.model.wording import some
-from detslice.read import occlusion
+from detslice.read import names, occlusion
 from detslice.read.records import BOX
 
 _REGION_FLAGS = ("iscrowd", "ignore")
+_IMAGE_COLUMNS = ("id", "file_name", "width", "height", "video")
 _NOT_PROPERTIES = {
     *BOX,
     *(set(TARGETS.names) - {"kind"}),
@@ -84,6 +86,12 @@ def _properties(frame: pl.DataFrame, taken: set[str]) -> dict[str, pa.Array]:
     return {PROPERTY + c.name: c.to_arrow() for c in plain if c.name not in taken and c.count()}
 
 
+def reading(name: str, frame: pl.DataFrame, source: str, options: Options, usual: Layout, **more: Any) -> Reading:
+    """A reading of that format with one batch, which `boxes` makes of the frame. `more` are its other fields."""
+    table = boxes(frame, source, options, usual)
+    return Reading(name, source, lambda: [table], options.layout(usual), **more)
+
+
 def boxes(frame: pl.DataFrame, source: str, options: Options, usual: Layout, first_row: int = 0) -> pa.Table:
     """A TARGETS or PREDICTIONS table.
 
@@ -143,16 +151,19 @@ def _target_columns(frame: pl.DataFrame, source: str, options: Options) -> list[
 
 
 def images(frame: pl.DataFrame, source: str) -> pa.Table:
-    """An IMAGES table. `frame` has `id`, and any other of its columns. The rest are properties."""
-    absent = [pl.lit(None, pl.String).alias(name) for name in IMAGES.names if name not in frame]
+    """An IMAGES table. `frame` has `id`, and may have `file_name`, `width`, `height` and `video`.
+
+    Its other columns are properties.
+    """
+    absent = [pl.lit(None, pl.String).alias(name) for name in _IMAGE_COLUMNS if name not in frame]
     full = frame.with_columns(absent)
     ids = _distinct_ids(full["id"], source, "image")
     width, height = (as_number(full[name]).fill_nan(None) for name in ("width", "height"))
     known = (width > 0) & (height > 0) & (width + height).is_finite()  # some exports write -1 or 0
     sizes = pl.select(pl.when(known).then(side) for side in (width, height))
-    declared = pl.DataFrame([ids, as_text(full["file_name"]), *sizes, as_text(full["group"])])
+    declared = pl.DataFrame([ids, as_text(full["file_name"]), *sizes, as_text(full["video"]).alias("group")])
     table = declared.to_arrow().cast(IMAGES)
-    for name, values in _properties(frame, set(IMAGES.names)).items():
+    for name, values in _properties(frame, set(_IMAGE_COLUMNS)).items():
         table = table.append_column(name, values)
     return table
 
@@ -169,6 +180,22 @@ def classes(ids: pl.Series, names: pl.Series, source: str) -> pa.Table:
 
 def indexed_classes(names: Sequence[str], source: str, first: int = 0) -> pa.Table | None:
     return classes(pl.int_range(first, first + len(names), eager=True), pl.Series(names), source) if names else None
+
+
+def named_classes(names: Sequence[str] | Mapping[str, str], source: str) -> pa.Table | None:
+    """From a list of names for the ids 0, 1, ..., or from each id's name."""
+    if isinstance(names, Mapping):
+        return classes(pl.Series(list(names)), pl.Series(list(names.values())), source) if names else None
+    return indexed_classes(names, source)
+
+
+def classes_in_rows(rows: pl.DataFrame, source: str) -> pa.Table | None:
+    """Some files carry each class's name beside its id."""
+    found = names.found(rows.columns, names.CLASS_FIELDS)
+    if len(found) < 2:
+        return None
+    named = rows.select(**found).drop_nulls().unique(maintain_order=True)
+    return classes(named["id"], named["name"], source)
 
 
 def images_named_after(files: Sequence[Location], source: str) -> pa.Table:

@@ -17,6 +17,10 @@ SEPARATORS = (",", ";", "\t", "|", " ")
 MAX_TITLE_LINES, MAX_COLUMNS = 20, 500
 
 
+class NoHeaderError(InputError):
+    """No line has the columns that were looked for."""
+
+
 def header_of(text: str, is_header: Callable[[list[str]], bool]) -> tuple[int, str, list[str]] | None:
     """The first line that a separator splits into a header: its position, that separator and the names."""
     for position, line in enumerate(text[:200_000].splitlines()[:MAX_TITLE_LINES]):
@@ -36,7 +40,7 @@ def read_csv(path: Location, is_header: Callable[[list[str]], bool], expected: s
     if found is None:
         first = next((line for line in io.StringIO(text) if line.strip()), "").strip()
         instead = f"It begins {first!r:.120}." if first else "It is empty."
-        raise InputError(f"{path} has no header with {expected}. {instead}")
+        raise NoHeaderError(f"{path} has no header with {expected}. {instead}")
     position, separator, names = found
     if len(names) > MAX_COLUMNS:
         raise InputError(f"{path} has over {MAX_COLUMNS} columns.")

@@ -1,6 +1,7 @@
 """Open the user's files, with the limits that every reader shares."""
 
 import gzip
+import io
 import os
 import zlib
 from functools import partial
@@ -9,11 +10,15 @@ from typing import Any
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 import pydantic_core
+import yaml
 
 from detslice.model.errors import InputError
 from detslice.model.paths import Location
 
 MAX_BYTES = 2 << 30  # of one text file, unpacked. Larger inputs belong in Parquet, which is streamed.
+MAX_YAML_BYTES = 1 << 20
+JSON_LINES = (".jsonl", ".ndjson", ".odgt")
+YAML = (".yaml", ".yml")
 _PIECE = 1 << 16
 
 
@@ -69,3 +74,27 @@ def read_json(path: Location) -> Any:
     except ValueError as error:
         hint = " Is it cut short, or still being written?" if "EOF" in str(error) else ""
         raise InputError(f"{path} is not valid JSON: {error}.{hint}") from None
+
+
+def read_json_lines(path: Location, most: int | None = None) -> dict[int, Any]:
+    """Each record by its line number, from the first `most` lines."""
+    records: dict[int, Any] = {}
+    for number, line in enumerate(islice(io.StringIO(read_text(path), newline=None), most), 1):
+        if line.isspace():
+            continue
+        try:
+            records[number] = pydantic_core.from_json(line, allow_inf_nan=True)
+        except ValueError as error:
+            raise InputError(f"{path}, line {number} is not valid JSON: {str(error).split(' at line')[0]}.") from None
+    return records
+
+
+def read_yaml(path: Location) -> Any:
+    """Data only, with every value as text, so that a class named `no` or `007` stays what it is."""
+    text = read_text(path)
+    if len(text) > MAX_YAML_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_YAML_BYTES >> 20} MiB for a YAML file.")
+    try:
+        return yaml.load(text, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split()):.200}") from None

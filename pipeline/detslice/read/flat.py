@@ -1,4 +1,4 @@
-"""Make a reading of a flat table, whatever file it came from: find its columns by their usual names."""
+"""Make a reading of a flat table, whatever file it came from."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from detslice.model.errors import InputError
 from detslice.model.reading import NO_CLASS, Options, Reading
-from detslice.model.settings import Layout
 from detslice.model.wording import some
 from detslice.read import conform, names, video
+from detslice.read.guess import columns as guess
 from detslice.read.records import BOX
 
 Parts = Callable[[], Iterable[pl.DataFrame]]
@@ -29,10 +29,10 @@ def from_parts(given: Parts, source: str, options: Options, name: str = "table")
         return (_with_frame_ids(mapped(part, source, options)) for part in given())
 
     first = next(parts())
-    box_names, usual = _box_names(first.columns, source, options)
+    box_names, usual = guess.box_columns(first.columns, source, options)
     rest = [column for column in first.columns if column not in box_names]
-    image = _image_columns(first, rest, box_names, usual, source)
-    label = _class_columns(first, rest)
+    image = guess.image_columns(first, rest, box_names, usual, source)
+    label = guess.class_columns(first, rest)
     # A row with an image and nothing else says that the image has no boxes.
     blank = pl.all_horizontal(pl.col(*box_names, *label.values()).is_null()) if label else pl.lit(False)
     described = "id" in image and (len(set(image.values())) > 1 or first.select(blank.any()).item())
@@ -53,7 +53,6 @@ def from_parts(given: Parts, source: str, options: Options, name: str = "table")
             yield table
             done += len(frame)
 
-    has_name_column = names.find([label.get("name", "")], *names.CLASS_FIELDS["name"]) is not None
     notes = []
     if not label and not first.is_empty():
         notes.append(f"{source} has no class column, so all its boxes are of one class.")
@@ -65,7 +64,7 @@ def from_parts(given: Parts, source: str, options: Options, name: str = "table")
         images=None if images is None else conform.images(images, source),
         classes=None if classes is None else conform.classes(classes["id"], classes["name"], source),
         row_name="line" if name in ("csv", "jsonl") else "row",
-        labels_are_names=has_name_column and classes is None,
+        labels_are=names.label_kind(*label.values()) if len(label) == 1 else "ids",
         notes=notes,
     )
 
@@ -86,84 +85,12 @@ def mapped(frame: pl.DataFrame, source: str, options: Options) -> pl.DataFrame:
 def _with_frame_ids(frame: pl.DataFrame) -> pl.DataFrame:
     """Every video has a frame 1, so a frame is known by both."""
     image = names.find(frame.columns, *names.BOX_FIELDS["image"])
-    group = names.find(frame.columns, *names.IMAGE_FIELDS["group"])
+    group = names.find(frame.columns, *names.IMAGE_FIELDS["video"], "group")
     if image is None or group is None or names.plain(image) != "frame":
         return frame
     sequence, number = (pl.lit(conform.as_text(frame[name])) for name in (group, image))
-    return frame.with_columns(video.image_id(sequence, number).alias(image))
-
-
-def _class_columns(first: pl.DataFrame, rest: list[str]) -> dict[str, str]:
-    """The columns of the class's `id` and `name`. What `class` or `label` is shows only in its values."""
-    columns = list(filter(None, (names.find(rest, name) for name in names.BOX_FIELDS["label"])))
-    found = names.found(columns, names.CLASS_FIELDS)
-    for column in columns or filter(None, [names.find(rest, "cls", "type")]):
-        if (column not in found.values() and first[column].count()) or not found:
-            numbered = conform.as_number(first[column].head(1000).drop_nulls()).is_not_null().all()
-            found.setdefault("id" if numbered else "name", column)
-    has_both = len(set(found.values())) == 2
-    if has_both and first.select(found.values()).n_unique() <= first[found["id"]].n_unique():  # one name per id
-        return found
-    if not columns:
-        return found
-    return {field: column for field, column in found.items() if column == columns[0]}
-
-
-def has_box(columns: list[str]) -> bool:
-    return _box_columns(columns) is not None or names.find(columns, "bbox", "box", "boxes") is not None
-
-
-def _box_columns(columns: list[str]) -> tuple[list[str], Layout] | None:
-    for wanted, layout in names.BOX_COLUMNS:
-        found = [name for part in wanted if (name := names.find(columns, part))]
-        if len(found) == 4:
-            return found, layout
-    return None
-
-
-def _box_names(columns: list[str], source: str, options: Options) -> tuple[list[str], Layout]:
-    if four := _box_columns(columns):
-        return four
-    if name := names.find(columns, "bbox"):
-        return [name], "xywh"
-    if name := names.find(columns, "box", "boxes"):
-        if options.boxes is None:
-            raise InputError(
-                f"{source}: '{name}' could hold corners or sizes. Pass {options.flag('boxes')} xyxy or xywh."
-            )
-        return [name], options.boxes
-    raise InputError(
-        f"{source} has no box columns. Expected x, y, w, h, or x1, y1, x2, y2, or a list named bbox. "
-        f"Its columns are {some(columns, 20)}. Map them with {options.flag('columns')}."
-    )
-
-
-def _image_columns(
-    first: pl.DataFrame, rest: list[str], box_names: list[str], layout: Layout, source: str
-) -> dict[str, str]:
-    fields = {**names.IMAGE_FIELDS, "id": names.BOX_FIELDS["image"]}
-    image = names.found([column for column in rest if names.plain(column) != "name"], fields)  # `name` is the class
-    if "id" not in image:
-        return image
-    # Only what is the same for all boxes of an image describes the image. A bare `width` may be the box's.
-    if names.plain(image.get("width", "")) == "width" and layout == "xyxy":
-        left, right, width = (conform.as_number(first[column]) for column in (*box_names[::2], image["width"]))
-        if ((right - left - width).abs() <= 1).all():
-            del image["width"]
-    for field in [field for field in image if image[field] != image["id"]]:
-        if _is_constant_per(first, image[field], image["id"]):
-            continue
-        if field == "group":
-            raise InputError(
-                f"{source}: the same '{image['id']}' occurs with several '{image[field]}'. If it numbers "
-                "the frames of each video, call that column 'frame'."
-            )
-        del image[field]
-    return image
-
-
-def _is_constant_per(frame: pl.DataFrame, column: str, key: str) -> bool:
-    return not frame[column].dtype.is_nested() and frame.select(key, column).n_unique() <= frame[key].n_unique()
+    frame = frame.with_columns(video.image_id(sequence, number).alias(image))
+    return frame.rename({group: "video"}) if names.plain(group) == "group" else frame
 
 
 def _distinct(parts: Parts, columns: dict[str, str]) -> pl.DataFrame:
@@ -173,7 +100,7 @@ def _distinct(parts: Parts, columns: dict[str, str]) -> pl.DataFrame:
 
 def _conform(frame: pl.DataFrame, label: str | None, source: str, options: Options, first_row: int) -> pa.Table:
     given = frame.columns
-    box_names, usual = _box_names(given, source, options)
+    box_names, usual = guess.box_columns(given, source, options)
     box = [frame[name] for name in box_names] if len(box_names) == 4 else unpack(frame[box_names[0]], source)
     lines = [frame["row"]] if frame.schema.get("row") == pl.Int64 and frame.columns[0] == "row" else []
     labels = frame[label] if label else pl.lit(NO_CLASS)
@@ -183,7 +110,7 @@ def _conform(frame: pl.DataFrame, label: str | None, source: str, options: Optio
         if field not in frame:
             raise InputError(
                 f"{source} has no {field} column. Name it one of {some(names.BOX_FIELDS[field], 3)}, or map it with "
-                f"{options.flag('columns')} {field}=NAME. Its columns are {some(given, 20)}."
+                f"{options.advice('columns', {field: 'NAME'})}. Its columns are {some(given, 20)}."
             )
     frame = frame.with_columns(*lines, *(values.alias(name) for name, values in zip(BOX, box, strict=True)))
     frame = frame.with_columns(label=labels)

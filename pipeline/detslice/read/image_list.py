@@ -13,8 +13,8 @@ from detslice.model.errors import InputError
 from detslice.model.paths import Location, files_in, locate, stem
 from detslice.model.wording import some
 from detslice.read import arrow_files, conform, delimited, names, records
-from detslice.read.files import read_names
-from detslice.read.formats import coco, jsonl
+from detslice.read.files import JSON_LINES, read_json_lines, read_names
+from detslice.read.formats import coco
 from detslice.read.pictures import IMAGE_SUFFIXES, image_size
 from detslice.read.source import Source
 
@@ -38,12 +38,12 @@ def read_image_list(given: Any) -> pa.Table | None:
     if path.is_dir():
         return _from_folder(path)
     if source.suffix in arrow_files.SUFFIXES:
-        return _from_table(pl.concat(arrow_files.frames([path])), name)
+        return _from_table(pl.concat(arrow_files.frames([path], path)), name)
     if source.suffix in delimited.SUFFIXES:
         rows = delimited.read_csv(path, lambda cells: names.find(cells, *_ID_NAMES) is not None, "id or file_name")
         return _from_table(rows, name)
-    if source.suffix in jsonl.SUFFIXES:
-        return _from_json(list(jsonl.read_lines(path).values()), path)
+    if source.suffix in JSON_LINES:
+        return _from_json(list(read_json_lines(path).values()), path)
     return _from_json(source.json, path) if source.suffix == ".json" else _from_ids(read_names(path), name)
 
 

@@ -13,6 +13,7 @@ from detslice.read.records import BOX
 WORDS = pl.col("words")
 MAX_TITLE_LINES = 10
 _HEADER_WORD = r"(?i)^#?(x|x1|cx|x_?min|x_?center|(bb_|bbox_)?left|class|label|frame|score)$"
+_FOUR_BETWEEN_COMMAS = r"(^|,)-?[\d.]+(,-?[\d.]+){3}(,|$)"
 COUNT = WORDS.list.len().cast(pl.Int64)
 
 
@@ -43,7 +44,8 @@ def split_lines(texts: pl.DataFrame) -> pl.DataFrame:
     spaced = text.str.replace_all(r",\s+", " ").str.extract_all(r"\S+")
     separated = text.str.replace_all(r"\s*([,;])\s*", "$1")
     semicolons = pl.when(text.str.contains(";", literal=True)).then(separated.str.split(";"))
-    words = semicolons.when(spaced.list.len() >= 5).then(spaced).otherwise(separated.str.split(","))
+    by_spaces = (spaced.list.len() >= 5) & ~text.str.contains(_FOUR_BETWEEN_COMMAS)
+    words = semicolons.when(by_spaces).then(spaced).otherwise(separated.str.split(","))
     return lines.with_columns(words=words).drop("text")
 
 
@@ -58,6 +60,9 @@ def box_at(position: int | pl.Expr) -> list[pl.Expr]:
 
 def number(text: pl.Expr) -> pl.Expr:
     return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+
+
+NUMBERS = WORDS.list.eval(number(pl.element()))
 
 
 def whole(text: pl.Expr) -> pl.Expr:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import polars as pl
 
+from detslice.model.reading import LabelKind
 from detslice.model.settings import Layout
 
 Synonyms = Mapping[str, tuple[str, ...]]
@@ -14,24 +15,28 @@ _CLASS_IDS, _CLASS_NAMES = ("category_id", "class_id"), ("class_name", "category
 # The first that a table has is used. Letter case, spaces, `_` and `-` do not matter.
 BOX_FIELDS: Synonyms = {
     "image": ("image_id", "image", "file_name", "image_name", "image_path", "img", "file", "path", "frame"),
-    "label": (*_CLASS_NAMES, *_CLASS_IDS, "label", "class", "category", "label_name", "name"),
-    "score": ("score", "confidence", "conf"),
+    "label": (*_CLASS_NAMES, *_CLASS_IDS, "label", "class", "category", "label_name", "name", "categories", "labels"),
+    "score": ("score", "confidence", "conf", "scores"),
     "area": ("area",),
     "iscrowd": ("iscrowd", "crowd", "is_group_of"),
-    "ignore": ("ignore",),
+    "ignore": ("ignore", "ignored"),
     "difficult": ("difficult",),
     "occlusion": ("occlusion", "occlusion_level"),
     "occluded": ("occluded", "is_occluded"),
     "visibility": ("visibility", "vis_ratio"),
     "truncation": ("truncation",),
 }
+# For files whose rows go by id, and whose class table gives the ids their names.
+FIELDS_BY_CLASS_ID: Synonyms = {**BOX_FIELDS, "label": (*_CLASS_IDS, *BOX_FIELDS["label"])}
 IMAGE_FIELDS: Synonyms = {
     "id": ("id", "image_id"),
-    "file_name": ("file_name", "im_name", "image", "image_name", "image_path", "file", "path", "name"),
+    "file_name": ("file_name", "im_name", "image", "image_name", "image_path", "file", "path", "name", "stem"),
     "width": ("image_width", "width"),
     "height": ("image_height", "height"),
-    "group": ("group", "video_id", "video_name", "video", "sequence", "sequence_id"),
+    "video": ("video_id", "video_name", "video", "sequence", "sequence_id"),
+    "group": ("group",),  # a video, or a property such as day and night; validation tells which
 }
+BOX_LISTS = ("bbox", "box", "boxes", "bboxes")  # a column that holds all four numbers
 CLASS_FIELDS: Synonyms = {"id": _CLASS_IDS, "name": _CLASS_NAMES}
 BOX_COLUMNS: tuple[tuple[tuple[str, ...], Layout], ...] = (
     (("x1", "y1", "x2", "y2"), "xyxy"),
@@ -67,6 +72,13 @@ def find(columns: list[str], *wanted: str) -> str | None:
 
 def found(columns: list[str], fields: Synonyms) -> dict[str, str]:
     return {field: name for field, names in fields.items() if (name := find(columns, *names))}
+
+
+def label_kind(column: str) -> LabelKind:
+    """What a class column's name says of its values."""
+    if find([column], *_CLASS_IDS):
+        return "ids"
+    return "names" if find([column], *_CLASS_NAMES, "label_name", "name") else "either"
 
 
 def synonyms(name: str) -> tuple[str, ...]:

@@ -1,21 +1,30 @@
 """Image files, as far as reading labels needs them."""
 
+import pi_heif
 from PIL import ExifTags, Image
 
 from detslice.model.errors import InputError
 from detslice.model.paths import Location
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif")
+# Ultralytics' image types, and GIF.
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif"),
+    *(".avif", ".heic", ".heif", ".jp2", ".mpo", ".dng"),
+)
 # Pillow goes by content, and would hand PostScript to an outside program.
-IMAGE_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF")
+IMAGE_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "AVIF", "HEIF", "JPEG2000")
+_QUARTER_TURNS = (5, 6, 7, 8)  # of EXIF's orientations
+
+pi_heif.register_heif_opener()
 
 
 def image_size(path: Location) -> tuple[int, int]:
     """Width and height as the image is shown, which is what labels refer to."""
     try:
         with path.open("rb") as file, Image.open(file, formats=IMAGE_FORMATS) as image:
-            # Asking a PNG for its EXIF would decode it.
-            turned = image.format != "PNG" and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+            # The general method reads only the header, where a PNG's own would decode the pixels.
+            orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+            turned = orientation in _QUARTER_TURNS and image.format != "TIFF"  # Pillow has turned a TIFF's size
             return (image.height, image.width) if turned else image.size
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, Image.DecompressionBombError) as error:
         raise InputError(f"Cannot read the size of {path}: {error}") from None

@@ -10,13 +10,13 @@ from xml.etree.ElementTree import Element
 import polars as pl
 
 from detslice.model.errors import InputError
-from detslice.model.paths import Location, files_in, suffix
+from detslice.model.paths import Location, files_in, folders_in, suffix
 from detslice.read import lines
-from detslice.read.files import read_json, read_text, read_xml
+from detslice.read.files import JSON_LINES, read_json, read_json_lines, read_text, read_xml
 
 # Text files that lie among label files and are not labels.
 _MAYBE_NOT_LABELS = re.compile(r"(?i)(classes|labels|train|val|valid|test|license|readme(\.\w+)?)\.txt")
-SAMPLE_LINES = 60
+SAMPLE_LINES, SAMPLE_RECORDS = 60, 1000
 
 
 @dataclass
@@ -51,29 +51,57 @@ class Source:
         found = self.files(".txt")
         return found if self.suffix else [path for path in found if _may_hold_boxes(path)]
 
-    def require_flat(self) -> None:
+    @cached_property
+    def folders(self) -> list[Location]:
+        return folders_in(self.path) if self.path.is_dir() else []
+
+    def require_flat(self, ending: str = ".txt") -> None:
         """One file per image leaves no room for subfolders, whose boxes would go unread."""
-        for path in self.path.iterdir():
-            if suffix(path) != ".txt" and not path.name.startswith(".") and path.is_dir() and Source(path).text_files:
-                raise InputError(f"{self} holds label files, and so does {path} inside it. Put them in one folder.")
+        for inner in map(Source, self.folders):
+            holds_boxes = inner.mostly(lambda words: len(words) >= 5) if ending == ".txt" else inner.files(ending)
+            if holds_boxes:
+                raise InputError(f"{self} holds label files, and so does {inner} inside it. Put them in one folder.")
+
+    def lines(self) -> pl.DataFrame:
+        """The lines of all its text files, as `lines.boxes_in` gives them."""
+        self.require_flat()
+        return lines.boxes_in(self.text_files)
+
+    @cached_property
+    def first_records(self) -> list[dict[str, Any]]:
+        """The first objects of a JSON or JSON Lines file, or of a folder's first such file."""
+        found = self.files(".json", *JSON_LINES)[:1]
+        if not found:
+            return []
+        if suffix(found[0]) in JSON_LINES:
+            document: Any = list(read_json_lines(found[0], SAMPLE_RECORDS).values())
+        else:
+            document = self.json if self.suffix else read_json(found[0])
+        entries = document[:SAMPLE_RECORDS] if isinstance(document, list) else [document]
+        return [entry for entry in entries if isinstance(entry, dict)]
 
     @cached_property
     def first_lines(self) -> list[list[str]]:
         """The words of the first lines of the text files."""
-        texts: list[tuple[str, str]] = []
-        for path in self.text_files:
-            text = "\n".join(read_text(path)[:1_000_000].splitlines()[:SAMPLE_LINES]).strip()
-            if text:
-                texts.append((str(path), text))
-            if len(texts) >= 10:
-                break
-        rows = lines.split_lines(pl.DataFrame(texts, {"file": pl.String, "text": pl.String}, orient="row"))
-        return lines.without_titles(rows)["words"].to_list()
+        return first_words(self.text_files)
 
     def mostly(self, fits: Callable[[list[str]], bool]) -> bool:
         """Whether at least half of the first lines fit. A damaged line is then reported by the format's reader."""
         fitting = sum(map(fits, self.first_lines))
         return bool(self.first_lines) and 2 * fitting >= len(self.first_lines)
+
+
+def first_words(paths: list[Location], *, titles: bool = False) -> list[list[str]]:
+    """The words of the first lines of the first files that are not empty."""
+    texts: list[tuple[str, str]] = []
+    for path in paths:
+        text = "\n".join(read_text(path)[:1_000_000].splitlines()[:SAMPLE_LINES]).strip()
+        if text:
+            texts.append((str(path), text))
+        if len(texts) >= 10:
+            break
+    rows = lines.split_lines(pl.DataFrame(texts, {"file": pl.String, "text": pl.String}, orient="row"))
+    return (rows if titles else lines.without_titles(rows))["words"].to_list()
 
 
 def _may_hold_boxes(path: Location) -> bool:

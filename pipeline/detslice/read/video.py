@@ -20,6 +20,7 @@ class Sequence(NamedTuple):
     length: int | None = None
     width: int | None = None
     height: int | None = None
+    digits: int = 6  # of the frame's number in its file name
 
 
 def image_id(sequence: pl.Expr, frame: pl.Expr) -> pl.Expr:
@@ -45,18 +46,18 @@ def frames_of(rows: pl.DataFrame, sequence: pl.Expr, options: Options) -> pl.Dat
 def images(sequences: list[Sequence], frames: pl.DataFrame, source: str, options: Options) -> pa.Table:
     """For labels, every frame up to the sequence's stated length, or else to its last box."""
     if options.side == "predictions":
-        return conform.images(frames.select("group", id="image").unique(maintain_order=True), source)
+        return conform.images(frames.select(id="image", video="group").unique(maintain_order=True), source)
     last = dict(frames.group_by("group").agg(pl.max("frame")).rows())
     parts = [pl.DataFrame(schema={"id": pl.String})]
-    for name, first, pattern, length, width, height in sequences:
+    for name, first, pattern, length, width, height, digits in sequences:
         if (length or 0) > MAX_FRAMES:
             raise InputError(f"{source}: the sequence {name} declares more than {MAX_FRAMES:,} frames.")
         frame = pl.int_range(first, first + length if length else last.get(name, first - 1) + 1)
         before, _, after = pattern.replace("{sequence}", name).rpartition("{frame}")
-        file_name = pl.concat_str(pl.lit(before), frame.cast(pl.String).str.zfill(6), pl.lit(after))
+        file_name = pl.concat_str(pl.lit(before), frame.cast(pl.String).str.zfill(digits), pl.lit(after))
         parts.append(
             pl.select(
-                id=image_id(pl.lit(name), frame), file_name=file_name, group=pl.lit(name), width=width, height=height
+                id=image_id(pl.lit(name), frame), file_name=file_name, video=pl.lit(name), width=width, height=height
             )
         )
     return conform.images(pl.concat(parts, how="diagonal_relaxed"), source)

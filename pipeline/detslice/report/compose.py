@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from detslice.model.account import Account
 from detslice.model.catalog import Catalog
 from detslice.model.floors import FloorResult
 from detslice.model.gate import Gate
@@ -48,25 +49,29 @@ def compose_report(
     baseline = other_night(verdict.baseline) if verdict.baseline else None
     folder = find_folder(image_folder, request, catalog)
     shown, blanks = galleries(own, baseline.evaluation if baseline else None, verdict.comparisons, verdict.lost, folder)
-    notes = evaluations.select("notes").collect().item().to_list()
+    notes = list(map(request.spelling, evaluations.select("notes").collect().item()))
     if blanks:
-        notes.append(f"No image file was found for {count(blanks, 'picture')}; name the folder with --image-folder.")
+        missing = f"No image file was found for {count(blanks, 'picture')}; name the folder with `image_folder`."
+        notes.append(request.spelling(missing))
+    account = catalog.facts.account.spelled(request.spelling) if catalog.facts.account else None
     contents = page.Contents(
         title=request.title,
         evaluation=own,
         gate=gate,
         baseline=baseline.title if baseline else None,
-        notes=notes,
+        account=account,
+        notes=account.besides(notes) if account else notes,
         galleries=shown,
         explorer=explorer_data(own, verdict.comparisons, history("slice_ap")),
     )
-    return Report(
-        page.render(contents), _first_screen(request.title, own, gate), _pictures(shown[0]), len(gate.failed_floors)
-    )
+    first_screen = _first_screen(request.title, own, gate, account)
+    return Report(page.render(contents), first_screen, _pictures(shown[0]), len(gate.failed_floors))
 
 
-def _first_screen(title: str, evaluation: Evaluation, gate: Gate) -> str:
-    parts = [markdown.comparison(gate, title)] if gate.verdict.bar or gate.floors else []
+def _first_screen(title: str, evaluation: Evaluation, gate: Gate, account: Account | None) -> str:
+    parts = [markdown.suspicions(account.suspicions)] if account and account.suspicions else []
+    if gate.verdict.bar or gate.floors:
+        parts.append(markdown.comparison(gate, title))
     weakest = evaluation.weak_slices.head(5).to_dicts()
     lines = [f"- {markdown.text(slice_name(row))}: {words.weakness(row)}" for row in weakest]
     return "\n\n".join([*parts, "### Weakest slices", "\n".join(lines) or "None stands out."])

@@ -27,11 +27,16 @@ _USUAL = {
     "voc": ("JPEGImages", "../JPEGImages", "../images"),
     "mot": (".",),
     "visdrone": ("../images",),
+    "visdrone-vid": ("../sequences",),
+    "labelme": (".", "../images"),
+    "huggingface": (".", "{split}", "validation"),
+    "crowdhuman": ("Images", "images"),
+    "wider": ("../WIDER_val/images", "WIDER_val/images", "images"),
 }
 
 
 def find_folder(named: str | None, request: Request, catalog: Catalog) -> Location | None:
-    """The folder that the user named; else --images, if that is one; else the format's usual place."""
+    """The folder that the user named; else the setting `images`, if that is one; else the format's usual place."""
     if named:
         return locate(named)
     if request.images and locate(request.images.path).is_dir():

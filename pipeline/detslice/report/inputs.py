@@ -5,6 +5,7 @@ import polars as pl
 from detslice.attributes.assign import make_catalog
 from detslice.attributes.properties import sliced_properties
 from detslice.attributes.sizes import size_of
+from detslice.model.advice import as_flags
 from detslice.model.catalog import Catalog
 from detslice.model.codes import OCCLUSIONS, TARGET
 from detslice.model.errors import InputError
@@ -18,22 +19,26 @@ from detslice.validate.valid_rows import validate
 
 def describe_inputs(
     targets: str, predictions: str | None, images: str | None, attributes: str | None, settings: Settings
-) -> tuple[dict[str, list[str]], str | None]:
+) -> tuple[dict[str, list[str]], str]:
     """Lines under headings, and the reason why an evaluation would be refused, if any."""
-    labels = read(targets, Options.of(settings, "targets"))
-    detections = read(predictions or [], Options.of(settings, "predictions"))
+    labels = read(targets, Options.of_targets(settings))
+    detections = read(predictions or [], Options.of_predictions(settings, labels))
     sections = {"Targets": _as_read(labels)}
     if predictions:
         sections["Predictions"] = _as_read(detections)
+    else:
+        settings = settings.model_copy(update={"sparse_predictions": True})
     try:
         rows, refusal = validate(labels, detections, images, attributes, _Discarding(), settings)
         catalog = make_catalog(rows, settings)
     except InputError as error:
-        return sections, str(error)
+        return sections, as_flags(str(error))
     sections["To be evaluated"] = _to_be_evaluated(catalog, rows.targets.collect())
-    if catalog.facts.notes:
-        sections["Notes"] = catalog.facts.notes
-    return sections, refusal
+    account = catalog.facts.account
+    assert account is not None
+    rows_lines = account.lines if predictions else [f"Labels: {account.targets}", *account.remarks]
+    sections |= {"Check the files": account.suspicions, "Rows": rows_lines, "Notes": catalog.facts.notes}
+    return {title: list(map(as_flags, lines)) for title, lines in sections.items() if lines}, as_flags(refusal or "")
 
 
 class _Discarding:

@@ -4,6 +4,7 @@ import base64
 import re
 from collections.abc import Iterable, Sequence
 
+from detslice.model.account import Account
 from detslice.model.gate import Gate
 from detslice.model.slice_keys import slice_name
 from detslice.model.wording import printable
@@ -27,6 +28,15 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 def image(content: bytes, kind: str, caption: str) -> str:
     """The Dagster UI shows no files, so a picture goes inline."""
     return f"![{caption}](data:image/{kind};base64,{base64.b64encode(content).decode()})"
+
+
+def suspicions(sentences: Sequence[str]) -> str:
+    return "\n\n".join(f"**Check the files.** {text(sentence)}" for sentence in sentences)
+
+
+def account(kept: Account) -> str:
+    lines = "\n".join(f"- {text(line)}" for line in kept.lines)
+    return "\n\n".join(filter(None, [suspicions(kept.suspicions), lines]))
 
 
 def comparison(gate: Gate, candidate: str, baseline: str | None = None, most: int = 10) -> str:

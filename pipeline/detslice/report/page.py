@@ -14,6 +14,7 @@ import platformdirs
 import polars as pl
 import vl_convert
 
+from detslice.model.account import Account
 from detslice.model.gate import Gate
 from detslice.model.slice_keys import ALL, SLICE_KEY, slice_name
 from detslice.model.wording import count, printable
@@ -28,7 +29,8 @@ class Contents:
     evaluation: Evaluation
     gate: Gate
     baseline: str | None  # the title of the bar's latest run
-    notes: list[str]
+    account: Account | None
+    notes: list[str]  # besides the account
     galleries: list[Gallery]
     explorer: dict[str, Any]
 

@@ -49,12 +49,15 @@ def _stamp(path: Location) -> tuple[tuple[object, ...], float]:
 
 def _digest(files: list[Location]) -> str:
     whole = hashlib.sha256()
+    shared = set.intersection(*(set(folder.parts) for folder in {path.parent for path in files})) if files else set()
     for path in files:
         with path.open("rb") as file:
             digest = hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
         if len(files) == 1 and not path.name.lower().endswith((".txt", ".xml")):
             return digest
-        whole.update(os.fsencode(f"{_name(path)}\0{digest}\0"))
+        # Hive keeps a table's columns in the names of its folders.
+        partitions = "".join(f"{folder}/" for folder in path.parent.parts if "=" in folder and folder not in shared)
+        whole.update(os.fsencode(f"{partitions}{_name(path)}\0{digest}\0"))
     return whole.hexdigest()
 
 

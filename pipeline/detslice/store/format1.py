@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from detslice.model.catalog import Catalog, Facts
+from detslice.model.request import Request
 from detslice.model.rows import IMAGES
 from detslice.model.settings import Settings
 from detslice.model.tables import VERDICT_TABLES
@@ -19,6 +20,8 @@ from detslice.store.receipts import Receipt, read_receipt
 from detslice.store.restore import unpacked_attributes
 
 _EXTRA_KEY = b"detslice.extra"
+_READ_AS_BEFORE = {"coco", "kitti", "openimages", "table", "csv", "jsonl", "voc-results"}
+_SCORED_AS_BEFORE = ("coco", "kitti", "openimages")
 
 
 def wrote(store: Store, table: str, stem: str) -> bool:
@@ -61,9 +64,12 @@ def verdict_receipt(store: Store, stem: str) -> Receipt | None:
     return Receipt(decided_by=decided_by, about=about)
 
 
-def is_counted_as_today(row: dict[str, Any]) -> bool:
-    """For a row of `evaluations` under the first rules. Later ones changed the figures of LVIS and of videos only."""
-    return bool(row["target_format"] != "lvis" and row["unit"] == "image")
+def is_counted_as_today(row: dict[str, Any], request: Request) -> bool:
+    """For a row of `evaluations` under the first rules, and the request that it answers."""
+    has_own_slices = request.image_attributes or any(how.bins for how in request.settings.attributes.values())
+    formats = {row["target_format"], row["prediction_format"]}
+    is_unchanged = formats <= _READ_AS_BEFORE and row["protocol"] in _SCORED_AS_BEFORE and row["unit"] == "image"
+    return bool(is_unchanged and not has_own_slices)
 
 
 def request_fields(saved: dict[str, Any]) -> dict[str, Any]:

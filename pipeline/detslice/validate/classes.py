@@ -5,18 +5,21 @@ and the final name gives the *code*: a position among the evaluated classes, or 
 """
 
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import polars as pl
 
+from detslice.model import advice
 from detslice.model.codes import EVERY_CLASS
 from detslice.model.errors import InputError
 from detslice.model.reading import NO_CLASS, Reading
 from detslice.model.settings import Settings
-from detslice.model.wording import some
+from detslice.model.wording import nearest, some
 from detslice.validate.keys import LEFT_OUT, natural_order
 from detslice.validate.numbering import UsedKeys, Votes, check_order, find_numbering, renumbered
+from detslice.validate.sample import Findings
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,10 @@ class ClassJoin:
     targets: pl.DataFrame  # key, code
     predictions: pl.DataFrame
     lookalikes: pl.DataFrame  # key of a target's label, its name, and the code of a class that ignores it
+    declared: set[str]  # the classes that the labels have or declare
+    predicted_names: dict[str, str]  # the name for each of the predictions' keys, before the class map
+    class_map: dict[str, str]
+    votes: list[tuple[str, str]]  # as `Votes`, but with the evaluated classes' names
     notes: list[str]
 
     def named(self) -> dict[str, str]:
@@ -33,17 +40,20 @@ class ClassJoin:
 
 
 def join_classes(
-    labels: Reading, predictions: Reading, used: UsedKeys, votes: Votes, settings: Settings, *, by_stem: bool
+    labels: Reading, predictions: Reading, used: UsedKeys, sample: Findings, settings: Settings, *, by_stem: bool
 ) -> ClassJoin:
     notes: list[str] = []
+    votes = sample.votes
     regions = {name.casefold() for name in labels.every_class}
     region_keys = [key for key in used.targets if key.casefold() in regions]
-    declared = _declared(labels)
+    declared = _told_apart(_declared(labels), used.targets)
+    region_keys += [key for key, name in declared.items() if name.casefold() in regions]
+    declared = {key: name for key, name in declared.items() if key not in region_keys}
     if not labels.lists_every_class:
         declared |= _undeclared(declared, [key for key in used.targets if key not in region_keys])
     target_names = {name: name for name in declared.values()} | declared  # a name is a key for its class too
 
-    own_names = _own_names(predictions, used.predictions, declared, settings)
+    own_names = _own_names(labels, predictions, used.predictions, declared, votes, settings)
     numbering: str | None = settings.class_ids
     if own_names is None and numbering is None:
         numbering = find_numbering(labels, predictions, set(declared), used, votes, notes, by_stem=by_stem)
@@ -53,6 +63,7 @@ def join_classes(
 
     rename = _renamer(settings, [*declared.values(), *prediction_names.values()], labels.aliases | predictions.aliases)
     names = [name for name in dict.fromkeys(map(rename, declared.values())) if name]
+    labelled = set(names)
     spelled = _speller(names)
     predicted = {key: spelled(rename(name)) for key, name in prediction_names.items()}
     if settings.classes or not labels.lists_every_class:  # otherwise the rule `unknown_class` stops them
@@ -62,9 +73,12 @@ def join_classes(
         names += extra
         if extra and not settings.classes:
             notes.append(f"The labels have no class {some(extra)}, so all its predictions are false.")
+
+    def by_name(votes: Votes) -> list[tuple[str, str]]:
+        return [(predicted.get(ours, ""), rename(target_names.get(theirs, theirs))) for ours, theirs in votes]
+
     if not (settings.class_ids or settings.class_map):
-        named_votes = [(predicted.get(ours), rename(target_names.get(theirs, theirs))) for ours, theirs in votes]
-        check_order(named_votes, predictions)
+        check_order(by_name(votes), prediction_names, predictions)
 
     kept = _selected(names, declared, settings)
     code = dict.fromkeys(["", *names], LEFT_OUT) | {name: index for index, name in enumerate(kept)}
@@ -82,7 +96,11 @@ def join_classes(
         targets=_codes(target_codes),
         predictions=_codes({key: code.get(name, otherwise) for key, name in predicted.items()}),
         lookalikes=_lookalikes(labels, used.targets, target_names, code_of),
-        notes=notes,
+        declared=labelled,
+        predicted_names=_with_unused_ids(prediction_names, own_names, numbering, declared),
+        class_map=settings.class_map,
+        votes=[pair for pair in by_name(sample.votes_of_every_class) if all(code.get(n, -1) >= 0 for n in pair)],
+        notes=notes + _spelling_hints(set(predicted.values()), names, settings),
     )
 
 
@@ -90,6 +108,12 @@ def _declared(reading: Reading) -> dict[str, str]:
     if reading.classes is None:
         return {}
     return dict(zip(reading.classes["id"].to_pylist(), reading.classes["name"].to_pylist(), strict=True))
+
+
+def _told_apart(declared: dict[str, str], used: list[str]) -> dict[str, str]:
+    """Two ids that share a name are two classes if both have targets. Roboflow's unused parent class has none."""
+    uses = Counter(declared[key] for key in used if key in declared)
+    return {key: f"{name} ({key})" if uses[name] > 1 else name for key, name in declared.items()}
 
 
 def _undeclared(declared: dict[str, str], used: list[str]) -> dict[str, str]:
@@ -105,19 +129,56 @@ def _naturally_sorted(names: Iterable[str]) -> list[str]:
 
 
 def _own_names(
-    predictions: Reading, used: list[str], declared: dict[str, str], settings: Settings
+    labels: Reading, predictions: Reading, used: list[str], declared: dict[str, str], votes: Votes, settings: Settings
 ) -> dict[str, str] | None:
     """The predictions' own names for their keys, or None if it is the ids that must join.
 
-    A key that has no entry is its own name.
+    A key that has no entry is its own name. A class may be named with digits, so where a column does not say whether
+    it holds names or ids, the reading that fits better is taken.
     """
-    own = _declared(predictions)
-    labels_have_only_ids = bool(declared) and not _has_names(declared) and all(map(str.isdecimal, declared))
-    if _has_names(own) and not settings.class_ids and not labels_have_only_ids:
+    own = _told_apart(_declared(predictions), used)
+    labels_have_only_digits = bool(declared) and not _has_names(declared) and all(map(str.isdecimal, declared))
+    if settings.class_ids:
+        return None
+    if _has_names(own) and not labels_have_only_digits:
         return own
-    if predictions.labels_are_names and _has_names(declared) and set(used) <= set(declared.values()):
-        return {}
-    return None
+    if _has_names(own):
+        kind = "either" if labels.classes is not None else labels.labels_are
+    elif _has_names(declared):
+        kind = predictions.labels_are
+    else:
+        return None
+    known = set(declared.values())
+
+    def fit(names: dict[str, str]) -> tuple[int, int]:
+        """How many keys those names make known classes of, and how many confident predictions they make right."""
+        agreeing = sum(names.get(ours, ours) == declared.get(theirs, theirs) for ours, theirs in votes)
+        return sum(names.get(key, key) in known for key in used), agreeing
+
+    by_name, by_id = fit(own), fit(declared)
+    are_names = by_name[0] > 0 and (kind == "names" or (kind == "either" and by_name >= by_id))
+    return own if are_names else None
+
+
+def _with_unused_ids(
+    names: dict[str, str], own: dict[str, str] | None, numbering: str | None, declared: dict[str, str]
+) -> dict[str, str]:
+    """With the keys that the predictions might use on another night, in their natural order."""
+    possible = own if own is not None else declared if numbering == "same" else {}
+    every = possible | names
+    return {key: every[key] for key in _naturally_sorted(every)}
+
+
+def _spelling_hints(predicted: set[str], names: list[str], settings: Settings) -> list[str]:
+    """For classes of the predictions that the labels do not declare."""
+    unknown = sorted(name for name in predicted - {*names, ""} if not name.isdecimal())[:20]
+    unpredicted = [name for name in names if name not in predicted]
+    renames = {name: twin for name in unknown if (twin := nearest(name, unpredicted))}
+    if not renames:
+        return []
+    pairs = ", ".join(f"{some([twin])} for {some([name])}" for name, twin in renames.items())
+    mapping = advice.setting("class_map", settings.class_map | renames)
+    return [f"The labels' nearest names are {pairs}. If they are the same classes, use {mapping}."]
 
 
 def _has_names(declared: dict[str, str]) -> bool:
@@ -172,7 +233,7 @@ def _selected(names: list[str], declared: dict[str, str], settings: Settings) ->
     # Each is a name, or else one of the labels' ids.
     wanted = {spelled(name if spelled(name) in names else declared.get(name, name)) for name in settings.classes}
     if strange := sorted(wanted - set(names)):
-        raise InputError(f"--classes names {some(strange)}, but the classes are {some(names, 20)}.")
+        raise InputError(f"`classes` names {some(strange)}, but the classes are {some(names, 20)}.")
     return [name for name in names if name in wanted]
 
 
@@ -181,7 +242,8 @@ def _require_shared(labels: Reading, predictions: Reading, labelled: list[str], 
     if labelled and predicted and {*labelled, ""}.isdisjoint(predicted):
         raise InputError(
             f"{predictions.source} and {labels.source} share no class. The predictions have {some(predicted)}; the "
-            f"labels {some(labelled)}. Name the predictions' ids with --prediction-classes, or pass --class-map."
+            f"labels {some(labelled)}. Name the predictions' ids with `prediction_classes`, or rename classes with "
+            "`class_map`."
         )
 
 

@@ -7,10 +7,11 @@ import pyarrow as pa
 import torch
 
 from detslice.model.codes import EVERY_CLASS, IGNORE_REGION, IGNORED_OBJECT, TARGET
-from detslice.model.reading import Reading, Side
+from detslice.model.reading import Options, Reading
 from detslice.ops.tensors import tensor
 from detslice.validate import rules
 from detslice.validate.keys import LEFT_OUT, coded
+from detslice.validate.sieve import Sieve
 
 KEYS = ["file", "image", "label"]
 
@@ -19,7 +20,7 @@ KEYS = ["file", "image", "label"]
 class Coder:
     """One side's way from the file's rows to coded ones."""
 
-    side: Side
+    options: Options
     reading: Reading
     images: pl.DataFrame
     image_codes: pl.DataFrame
@@ -45,11 +46,11 @@ class Coder:
         if rule is None:
             return wanted, rules.REJECTED.to_frame()
         rule = pl.select(pl.when(wanted).then(rule)).to_series()
-        return wanted & rule.is_null(), rules.rejected_rows(batch, rule, self.side, self.reading.row_name)
+        return wanted & rule.is_null(), rules.rejected_rows(batch, rule, self.options.side, self.reading.row_name)
 
 
 def code_targets(
-    coder: Coder, batch: pa.Table, class_codes: pl.DataFrame, lookalikes: pl.DataFrame
+    coder: Coder, sieve: Sieve, batch: pa.Table, class_codes: pl.DataFrame, lookalikes: pl.DataFrame
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Valid rows in file order, and rejected ones. A lookalike stands again as an ignored object."""
     general = pl.col("label") == EVERY_CLASS
@@ -60,7 +61,7 @@ def code_targets(
         labelled_as=pl.when(general).then(own_name).cast(pl.String),
     ).with_row_index("position")
     valid, rejected = coder.check(batch, rows)
-    parts = [rows if valid.all() else rows.filter(valid)]
+    parts = [sieve.valid(rows, valid)]
     for key, name, code in lookalikes.iter_rows():
         again = rows.with_columns(
             label=coded(batch["label"], pl.DataFrame({"key": [key], "code": [code]})).clip(lower_bound=LEFT_OUT),

@@ -1,7 +1,7 @@
 """Refuse a whole file in the wrong convention: it would be scored without complaint, and wrongly.
 
-Every check needs evidence that a right file cannot give, however poor its model. None runs on a
-side whose layout the user has stated.
+Every check needs evidence that a right file cannot give, however poor its model. A layout that the user has stated
+is refused only if the file's own numbers rule it out. If it merely fits the other side badly, it is suspected.
 """
 
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from typing import NamedTuple
 import polars as pl
 import torch
 
+from detslice.model import advice
 from detslice.model.errors import InputError
 from detslice.model.reading import Options, Reading
 from detslice.ops import tensors
@@ -34,10 +35,11 @@ class Sample(NamedTuple):
 
 
 class _Alternative(NamedTuple):
-    """Another way to read the files: the fit that it gives, and the error that would recommend it."""
+    """Another way to read the files: the fit that it gives, and the message that would recommend it."""
 
     fit: float
-    refusal: InputError
+    message: str
+    refuses: bool  # or else it is only a suspicion
 
 
 def _as_written(layout: str) -> list[pl.Expr]:
@@ -64,15 +66,22 @@ def _plain_layout(reading: Reading) -> str:
     return reading.layout.partition("-")[0]
 
 
-def _wrong_layout(sample: Sample, other: str, evidence: str) -> InputError:
-    reading, flag = sample.reading, sample.options.flag("boxes")
+def _wrong_layout(sample: Sample, other: str, evidence: str, *, ruled_out: bool = False) -> str:
+    reading, options = sample.reading, sample.options
     layout = _plain_layout(reading)
-    suggested = f"{other}-normalized" if reading.normalized else other
-    return InputError(
-        f"{reading.source}: the boxes look like {_LAYOUTS[other]} ({other}), but were read as "
-        f"{_LAYOUTS[layout]} ({layout}). {evidence} Pass {flag} {suggested}, "
-        f"or {flag} {reading.layout} if they are right."
+    suggested = options.advice("boxes", f"{other}-normalized" if reading.normalized else other)
+    otherwise = (
+        "" if ruled_out or options.boxes else f", or {options.advice('boxes', reading.layout)} if they are right"
     )
+    return (
+        f"{reading.source}: the boxes look like {_LAYOUTS[other]} ({other}), but were read as "
+        f"{_LAYOUTS[layout]} ({layout}). {evidence} Use {suggested}{otherwise}."
+    )
+
+
+def _refuse_layout(sample: Sample, other: str, evidence: str, *, ruled_out: bool) -> None:
+    if ruled_out or not sample.options.boxes:
+        raise InputError(_wrong_layout(sample, other, evidence, ruled_out=ruled_out))
 
 
 def looks_normalized(sample: Sample) -> bool:
@@ -83,29 +92,40 @@ def looks_normalized(sample: Sample) -> bool:
 
 def check_units(sample: Sample, other_side: Sample) -> None:
     """Pixels for normalized boxes and the reverse. Both samples are in their files' own units."""
-    rows, reading, options = sample
-    if options.boxes or rows.is_empty():
+    rows, reading, _ = sample
+    if rows.is_empty():
         return
-    flag = options.flag("boxes")
     if reading.normalized:
         share_too_large = rows.select((pl.max_horizontal(_as_written(reading.layout)) > 2).mean()).item()
         if share_too_large > 0.5:
             raise InputError(
-                f"{reading.source}: the boxes are in pixels, but this format is normalized to 0..1. "
-                f"Pass {flag} xywh, xyxy or cxcywh."
+                f"{reading.source}: the boxes are in pixels, but {reading.layout} means shares of the image, from 0 "
+                f"to 1. {_in_other_units(sample, '')}"
             )
     elif looks_normalized(sample):
         images_are_larger = (rows["width"] > 16).any() or other_side.rows.select(((X + W) > 16).any()).item()
         if images_are_larger:
             raise InputError(
-                f"{reading.source}: every coordinate is within 0..1, so the boxes look normalized, but pixels "
-                f"are expected. Pass {flag} xywh-normalized, xyxy-normalized or cxcywh-normalized."
+                f"{reading.source}: every coordinate is within 0..1, so the boxes look normalized, but "
+                f"{reading.layout} means pixels. {_in_other_units(sample, '-normalized')}"
             )
+
+
+def _in_other_units(sample: Sample, ending: str) -> str:
+    """Advice on the three layouts with that ending, the likeliest first."""
+    a, b, c, d = _as_written(sample.reading.layout)
+    are_corners = sample.rows.select(((c >= a) & (d >= b)).all()).item()
+    own = _plain_layout(sample.reading)
+    likeliest = (
+        "xyxy" if are_corners and (len(sample.rows) >= MIN_BOXES or own == "xyxy") else own.replace("xyxy", "xywh")
+    )
+    others = " or ".join(f"{name}{ending} for {about}" for name, about in _LAYOUTS.items() if name != likeliest)
+    return f"Use {sample.options.advice('boxes', likeliest + ending)} for {_LAYOUTS[likeliest]}, or else {others}."
 
 
 def check_layout(sample: Sample) -> None:
     """Corners for sizes and the reverse, as far as one file shows it."""
-    if sample.options.boxes or sample.rows.is_empty():
+    if sample.rows.is_empty():
         return
     if sample.reading.layout.startswith("xyxy"):
         _check_corners(sample)
@@ -117,7 +137,8 @@ def _check_corners(sample: Sample) -> None:
     rows = sample.rows
     inverted = rows.select(((W < 0) | (H < 0)).sum()).item()
     if inverted >= max(MIN_BOXES, 0.3 * len(rows)):
-        raise _wrong_layout(sample, "xywh", f"{inverted / len(rows):.0%} end before they start.")
+        share = inverted / len(rows)
+        _refuse_layout(sample, "xywh", f"{share:.0%} end before they start.", ruled_out=share >= 0.5)
 
 
 def _check_sizes(sample: Sample) -> None:
@@ -129,24 +150,12 @@ def _check_sizes(sample: Sample) -> None:
     inside_as_corners = rows.select(((W <= 1.05 * WIDTH) & (H <= 1.05 * HEIGHT)).all()).item()
     if inside_as_corners and outside >= max(3, 0.2 * len(rows)):
         evidence = f"As sizes, {outside / len(rows):.0%} leave the image; as corners, none does."
-        raise _wrong_layout(sample, "xyxy", evidence)
+        _refuse_layout(sample, "xyxy", evidence, ruled_out=outside >= max(MIN_BOXES, 0.4 * len(rows)))
     # Real widths that come this close to the left edge would sometimes fall below it.
     close_calls = rows.select(pl.struct(X, Y, W, H).filter((W < 1.5 * X) & (H < 1.5 * Y)).n_unique()).item()
     if close_calls >= 30:
-        raise _wrong_layout(sample, "xyxy", "No box's third and fourth numbers are below its first and second.")
-
-
-def check_split(targets: torch.Tensor, predictions: torch.Tensor, labels: Reading, detections: Reading) -> None:
-    """Refuse predictions that are plentiful on some images and absent on most others. Both count per image."""
-    counts = predictions[targets > 0]
-    empty = int((counts == 0).sum())
-    many_are_empty = max(100, 0.45 * len(counts)) <= empty < len(counts)
-    if many_are_empty and counts[counts > 0].median() >= 5:
-        raise InputError(
-            f"{detections.source} has nothing for {empty:,} of the {len(counts):,} images that have targets in "
-            f"{labels.source}, and many boxes for each of the rest. Is it for one split? Name that split's images "
-            "with --images. If the model really found nothing there, pass --set sparse_predictions=true."
-        )
+        evidence = "No box's third and fourth numbers are below its first and second."
+        _refuse_layout(sample, "xyxy", evidence, ruled_out=False)
 
 
 def nearest(predictions: pl.DataFrame, targets: pl.DataFrame) -> tuple[torch.Tensor, torch.Tensor]:
@@ -164,32 +173,36 @@ def _boxes(rows: pl.DataFrame) -> Boxes:
     return tensors.boxes(rows.with_columns(pl.col("w", "h").clip(lower_bound=0), label="image"))
 
 
-def check_fit(confident: Sample, targets: Sample, fit: float) -> None:
-    """Refuse if another reading puts the confident predictions on the targets, and this one does not.
+def check_fit(confident: Sample, targets: Sample, fit: float, *, numbered: bool) -> list[str]:
+    """Refuse or suspect the files if another reading puts the confident predictions on the targets, and this does not.
 
-    `fit` is their mean best IoU as read. Both samples are in the same units.
+    `fit` is their mean best IoU as read. Both samples are in the same units. `numbered` says whether adding 1 to the
+    number of a prediction's image leads to the next image.
     """
     if fit >= 0.6 or confident.rows.select(pl.struct(X, Y, W, H).n_unique()).item() < MIN_BOXES:
-        return
+        return []
     alternatives = [
         *_other_layouts(confident, targets, fit),
         *_other_scales(confident, targets, fit),
-        *_other_offsets(confident, targets, fit),
+        *_other_offsets(confident, targets, fit, numbered=numbered),
     ]
-    convincing = [alternative for alternative in alternatives if alternative.fit > max(0.5, 1.5 * fit)]
-    if convincing:
-        raise max(convincing, key=lambda alternative: alternative.fit).refusal
+    best = max(alternatives, key=lambda alternative: alternative.fit)
+    if not best.fit > max(0.5, 1.5 * fit):
+        return []
+    if best.refuses:
+        raise InputError(best.message)
+    return [best.message]
 
 
 def _fit(predictions: pl.DataFrame, targets: pl.DataFrame) -> float:
     iou, _ = nearest(predictions, targets)
-    return float(iou.mean())
+    return float(iou.mean().nan_to_num())
 
 
 def _other_layouts(confident: Sample, targets: Sample, fit: float) -> Iterator[_Alternative]:
     def alternative(sample: Sample, other: str, better: float) -> _Alternative:
         evidence = f"Confident predictions' mean IoU would be {better:.2f}, not {fit:.2f}."
-        return _Alternative(better, _wrong_layout(sample, other, evidence))
+        return _Alternative(better, _wrong_layout(sample, other, evidence), refuses=not sample.options.boxes)
 
     for other in _layouts_to_try(targets):
         yield alternative(targets, other, _fit(confident.rows, _reread(targets, other)))
@@ -198,37 +211,35 @@ def _other_layouts(confident: Sample, targets: Sample, fit: float) -> Iterator[_
 
 
 def _layouts_to_try(sample: Sample) -> list[str]:
-    if sample.options.boxes:
-        return []
     return [layout for layout in _LAYOUTS if layout != _plain_layout(sample.reading)]
 
 
 def _other_scales(confident: Sample, targets: Sample, fit: float) -> Iterator[_Alternative]:
     rows, reading, options = confident
-    if options.boxes:
-        return
+    otherwise = "" if options.boxes else f", or use {options.advice('boxes', reading.layout)} if they are"
     for name, rescaled in chain(_scaled_by_medians(rows, targets.rows), _scaled_from_input_sides(rows)):
         better = _fit(rescaled.drop_nulls(["x", "y"]), targets.rows)
-        refusal = InputError(
+        message = (
             f"{reading.source}: the predictions look as if they are for resized images ({name}). Scaled "
             f"back, the confident ones' mean IoU would be {better:.2f}, not {fit:.2f}. Write them in the "
-            f"original images' pixels, or pass {options.flag('boxes')} {reading.layout} if they are."
+            f"original images' pixels{otherwise}."
         )
-        yield _Alternative(better, refusal)
+        yield _Alternative(better, message, refuses=not options.boxes)
 
 
-def _other_offsets(confident: Sample, targets: Sample, fit: float) -> Iterator[_Alternative]:
-    if confident.options.offset:
-        return
+def _other_offsets(confident: Sample, targets: Sample, fit: float, *, numbered: bool) -> Iterator[_Alternative]:
+    offset = confident.options.offset
     for step in (-1, 1):
         moved = confident.rows.with_columns(pl.col("image") + step).filter(pl.col("image") >= 0)
         better = _fit(moved, targets.rows)
-        refusal = InputError(
+        way_out = "Check the code that names their images."
+        if numbered and isinstance(offset, int):
+            way_out = f"Use {advice.setting('prediction_offset', offset + step)}."
+        message = (
             f"{confident.reading.source}: the images seem to be numbered from another start than the labels'. One "
-            f"image over, the confident predictions' mean IoU would be {better:.2f}, not {fit:.2f}. "
-            f"Pass --set prediction_offset={step}."
+            f"image over, the confident predictions' mean IoU would be {better:.2f}, not {fit:.2f}. {way_out}"
         )
-        yield _Alternative(better, refusal)
+        yield _Alternative(better, message, refuses=numbered and not offset)
 
 
 def _scaled(rows: pl.DataFrame, across: pl.Expr | float, down: pl.Expr | float) -> pl.DataFrame:

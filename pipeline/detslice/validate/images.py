@@ -1,39 +1,17 @@
 """Decide the image set, and which of its images each file's ids mean."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import polars as pl
 import pyarrow as pa
 
 from detslice.model.errors import InputError
 from detslice.model.reading import IMAGES, Reading
+from detslice.model.rows import properties
 from detslice.model.wording import count, some
-from detslice.read.pictures import IMAGE_SUFFIXES
-from detslice.validate.keys import LEFT_OUT, index_in, natural_order, plain_number
-
-_ENDING = rf"(?i)\.({'|'.join(ending[1:] for ending in IMAGE_SUFFIXES)})$"
-Spelling = Callable[[pl.Series], pl.Series]
-
-
-def _last_parts(paths: pl.Series, count: int) -> pl.Series:
-    if not paths.str.contains("/", literal=True).any():
-        return paths  # the very same object, by which `_look_up` knows to skip this step
-    return paths.str.split("/").list.tail(count).list.join("/")
-
-
-# Each step loosens the spelling that the one before it left.
-_SPELLINGS: dict[str, list[Spelling]] = {
-    "id": [lambda keys: keys, plain_number],
-    "frame": [lambda keys: plain_number(keys.str.extract(r"(\d+)$"))],
-    "name": [
-        lambda keys: keys.str.replace_all("\\", "/", literal=True).str.normalize("NFC"),
-        lambda paths: paths.str.replace(_ENDING, ""),
-        *(partial(_last_parts, count=count) for count in (3, 2, 1)),
-        lambda stems: plain_number(stems).str.to_lowercase(),
-    ],
-}
+from detslice.validate import image_names
+from detslice.validate.groups import with_groups
+from detslice.validate.keys import LEFT_OUT, natural_order
 
 
 @dataclass(frozen=True)
@@ -42,6 +20,12 @@ class ImageJoin:
     targets: pl.DataFrame  # key, code
     predictions: pl.DataFrame
     by_name: bool  # the predictions call images by file name or stem
+    only_predicted: pl.Series  # ids of the images that the predictions have added to the set
+    given_attributes: list[str]  # the properties in the table of image attributes
+    attribute_rows: int | None  # of the table of image attributes
+    joined_attribute_rows: int | None  # those that describe one of `images`
+    unjoined_attributes: pl.Series  # ids in that table that are no image of the labels
+    notes: list[str]
 
 
 def join_images(
@@ -57,47 +41,78 @@ def join_images(
 
     `chosen` is the user's image set. `more` only adds to what is known of the images.
     """
+    notes: list[str] = []
     images = _described(target_keys, labels.images, complete=labels.lists_every_image)
-    images = images.with_columns(key="id", chosen=chosen is None)
+    images = images.with_columns(key="id", chosen=chosen is None, described=False)
     if chosen is not None:
-        images = _choose(images, pl.DataFrame(chosen), labels, how)
+        images = _choose(images, pl.DataFrame(chosen), labels, how, notes)
+    if labels.unlabelled:
+        images = images.with_columns(pl.col("chosen") & ~pl.col("id").is_in(labels.unlabelled))
+        notes.append(f"Left out {count(len(labels.unlabelled), 'image')} that nobody has labelled yet.")
+
     wanted = _described(prediction_keys, predictions.images, complete=predictions.positional)
+    found = _find_predicted(images, wanted, labels, predictions, how)
+    wanted = wanted.with_columns(image=images["id"].gather(found.position))
+    images = _fill_sizes(images, wanted)
+    extra = wanted.clear()
+    if chosen is None and not labels.lists_every_image:
+        extra = wanted.filter(pl.col("image").is_null())
+        images = pl.concat([images, extra.select(*IMAGES.names, chosen=True)], how="diagonal")
+        wanted = wanted.with_columns(pl.col("image").fill_null(pl.col("id")))
+    unjoined = pl.Series(dtype=pl.String)
+    if more is not None:
+        images, unjoined = _with_attributes(images, pl.DataFrame(more), how, notes)
+    kept = images.filter("chosen")
+    kept = with_groups(kept[natural_order(kept["id"])], notes).with_row_index("code").cast({"code": pl.Int64})
+
+    def codes(keys: pl.DataFrame) -> pl.DataFrame:
+        """An image that the labels do not have is unknown, unless the user has chosen the images."""
+        is_left_out = pl.col("image").is_not_null() | (chosen is not None)
+        coded = keys.join(kept.select("code", image="id"), on="image", how="left")
+        return coded.select("key", pl.col("code").fill_null(pl.when(is_left_out).then(LEFT_OUT))).drop_nulls()
+
+    is_listed = pl.col("key").is_in(images["id"].implode())
+    return ImageJoin(
+        images=kept.drop("code", "key", "chosen", "described"),
+        targets=codes(target_keys.alias("key").to_frame().with_columns(image=pl.when(is_listed).then("key"))),
+        predictions=codes(wanted.select("image", key="id")),
+        by_name=found.by_name,
+        only_predicted=extra["id"],
+        given_attributes=[] if more is None else properties(more.column_names),
+        attribute_rows=None if more is None else len(more),
+        joined_attribute_rows=None if more is None else int(kept["described"].sum()),
+        unjoined_attributes=unjoined,
+        notes=notes + found.notes,
+    )
+
+
+def _find_predicted(
+    images: pl.DataFrame, wanted: pl.DataFrame, labels: Reading, predictions: Reading, how: str | None
+) -> image_names.Found:
     if predictions.positional and labels.lists_every_image:
-        position, by_name = _by_position(labels, len(wanted)), False
-    else:
-        position, by_name = _find(images, wanted, how, predictions.source)
-    if not position.count() and images["group"].count() and all(s["group"].n_unique() == 1 for s in (images, wanted)):
-        position = _look_up(images["id"], wanted["id"], _SPELLINGS["frame"])  # one video each, whatever its name
-    if len(wanted) and len(images) and not position.count():
+        return image_names.Found(_by_position(labels, len(wanted)), False, [])
+    found = image_names.find(images, wanted, how, predictions.source)
+    is_one_video_each = images["group"].count() and all(side["group"].n_unique() == 1 for side in (images, wanted))
+    if not found.position.count() and is_one_video_each:  # whatever each is called
+        found = found._replace(position=image_names.by_frame_number(images, wanted))
+    if len(wanted) and len(images) and not found.position.count():
         raise InputError(
             f"{predictions.source} and {labels.source} share no image. The predictions name "
             f"{some(wanted['id'], 3)}; the labels {some(images['id'], 3)}. Are they for different splits?"
         )
+    return found
 
-    wanted = wanted.with_columns(image=images["id"].gather(position))
-    images = _fill_sizes(images, wanted)
-    if chosen is None and not labels.lists_every_image:
-        extra = wanted.filter(pl.col("image").is_null()).select(*IMAGES.names, chosen=True)
-        images = pl.concat([images, extra], how="diagonal")
-        wanted = wanted.with_columns(pl.col("image").fill_null(pl.col("id")))
-    if more is not None:
-        position, _ = _find(images, pl.DataFrame(more), how, "--image-attributes")
-        if not position.count():
-            raise InputError(f"--image-attributes names {some(more['id'], 3)}; the labels {some(images['id'], 3)}.")
-        images = _merged(images, pl.DataFrame(more), position).drop("listed")
-    kept = images.filter("chosen")
-    kept = kept[natural_order(kept["id"])].with_row_index("code").cast({"code": pl.Int64})
 
-    def codes(keys: pl.DataFrame) -> pl.DataFrame:
-        found = keys.join(kept.select("code", image="id"), on="image", how="left").select("key", "code")
-        return found.drop_nulls() if chosen is None else found.fill_null(LEFT_OUT)
-
-    return ImageJoin(
-        kept.drop("code", "key", "chosen"),
-        codes(pl.DataFrame({"key": target_keys, "image": target_keys})),
-        codes(wanted.select("image", key="id")),
-        by_name,
-    )
+def _with_attributes(
+    images: pl.DataFrame, table: pl.DataFrame, how: str | None, notes: list[str]
+) -> tuple[pl.DataFrame, pl.Series]:
+    """The images with what the table says of them, and the ids of its rows that are no image."""
+    found = image_names.find(images, table, how, "`image_attributes`")
+    if not found.position.count():
+        raise InputError(f"`image_attributes` names {some(table['id'], 3)}; the labels {some(images['id'], 3)}.")
+    notes += found.notes
+    merged = _merged(images, table, found.position).with_columns(described="listed").drop("listed")
+    return merged, table["id"].filter(found.position.is_null())
 
 
 def _described(keys: pl.Series, images: pa.Table | None, *, complete: bool) -> pl.DataFrame:
@@ -108,16 +123,21 @@ def _described(keys: pl.Series, images: pa.Table | None, *, complete: bool) -> p
     return pl.concat([listed, keys.alias("id").to_frame().join(listed, on="id", how="anti")], how="diagonal")
 
 
-def _choose(images: pl.DataFrame, chosen: pl.DataFrame, labels: Reading, how: str | None) -> pl.DataFrame:
+def _choose(
+    images: pl.DataFrame, chosen: pl.DataFrame, labels: Reading, how: str | None, notes: list[str]
+) -> pl.DataFrame:
     """Mark the chosen images, and take over whatever `chosen` knows of them."""
-    position, _ = _find(images, chosen, how, "--images")
+    position, _, said = image_names.find(images, chosen, how, "`images`")
+    notes += said
     absent = chosen.filter(position.is_null())
     if len(absent) and (labels.lists_every_image or (len(images) and len(absent) == len(chosen))):
         raise InputError(
-            f"--images names {count(len(absent), 'image')} that {labels.source} does not have: "
+            f"`images` names {count(len(absent), 'image')} that {labels.source} does not have: "
             f"{some(absent['id'], 3)}. The labels name {some(images['id'], 3)}. Is it another split's list?"
         )
     merged = _merged(images, chosen, position).with_columns(chosen="listed").drop("listed")
+    if unlisted := len(merged) - int(merged["chosen"].sum()):
+        notes.append(f"`images` leaves out {unlisted:,} of the labels' {count(len(merged), 'image')}.")
     return pl.concat([merged, absent.with_columns(chosen=True)], how="diagonal_relaxed")
 
 
@@ -142,57 +162,6 @@ def _by_position(labels: Reading, size: int) -> pl.Series:
     if size != expected:
         raise InputError(f"There are targets for {count(expected, 'image')} and predictions for {size:,}.")
     return pl.int_range(size, eager=True)
-
-
-def _find(images: pl.DataFrame, wanted: pl.DataFrame, how: str | None, source: str) -> tuple[pl.Series, bool]:
-    """Each wanted image's row in `images` or null, and whether it was found by name."""
-    by_id = _look_up(images["id"], wanted["id"], _SPELLINGS["id"])
-    ours_named = bool(images["file_name"].count())
-    theirs_named = bool(wanted["file_name"].count())
-    if how == "id" or (how is None and not ours_named and not by_id.has_nulls()):
-        return by_id, False
-    if not (ours_named or theirs_named) and _are_whole_numbers(images["id"]) and _are_whole_numbers(wanted["id"]):
-        return by_id, False  # as names they would pair in just the same way
-    ours, theirs = (side["file_name"].fill_null(side["id"]) for side in (images, wanted))
-    by_name = _look_up(ours, theirs, _SPELLINGS["name"])
-    if how == "name" or by_name.count() > by_id.count() or (ours_named and theirs_named and by_name.count()):
-        return by_name, not by_name.equals(by_id)
-    disputed = (by_name != by_id).fill_null(False).arg_true()
-    if by_name.count() == by_id.count() and len(disputed):
-        row = disputed[0]
-        raise InputError(
-            f"{source}: image '{wanted['id'][row]}' is '{ours[by_id[row]]}' if that is an id, and "
-            f"'{ours[by_name[row]]}' if it is a file's stem. Both readings fit. Pass --join id or --join name."
-        )
-    return by_id, False
-
-
-def _are_whole_numbers(ids: pl.Series) -> bool:
-    return not ids.cast(pl.Int64, strict=False).has_nulls()
-
-
-def _look_up(ours: pl.Series, theirs: pl.Series, spellings: list[Spelling]) -> pl.Series:
-    """A looser spelling only pairs keys that are still free, and that it leaves distinct on both sides."""
-    position = pl.repeat(None, len(theirs), dtype=pl.Int32, eager=True)
-    for spell in spellings:
-        ours_before, theirs_before = ours, theirs
-        ours, theirs = spell(ours), spell(theirs)
-        unchanged = ours is ours_before and theirs is theirs_before
-        if unchanged and spell is not spellings[0]:
-            continue
-        found = index_in(theirs, ours)
-        if not found.count():
-            continue
-        if found.drop_nulls().n_unique() < found.count() or ours.n_unique() < len(ours):
-            ambiguous = theirs.is_duplicated() | ours.is_duplicated().gather(found).fill_null(False)
-            found = found.set(ambiguous, None)
-        position = position.fill_null(found)
-        if not position.has_nulls():
-            break
-        # The keys that are paired now are no longer free.
-        ours = ours.clone().scatter(found.drop_nulls().sort(), None)
-        theirs = theirs.set(found.is_not_null(), None)
-    return position
 
 
 def _fill_sizes(images: pl.DataFrame, wanted: pl.DataFrame) -> pl.DataFrame:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from detslice.model import advice
 from detslice.model.errors import InputError
 from detslice.model.reading import Reading
 from detslice.model.wording import some
@@ -65,30 +66,40 @@ def find_numbering(
         options = [way for way in written if way in fitting]
         if len({tuple(renumbered(key, way) for key in used) for way in options}) > 1:
             hint = f" The boxes suggest {best}." if best in options and agree[best] else ""
+            options.sort(key=agree.__getitem__, reverse=True)
             raise InputError(
                 f"{predictions.source}: YOLO tools write the class index, or index + 1, and both "
-                f"fit these ids. Pass {' or '.join(f'--class-ids={way}' for way in options)}.{hint}"
+                f"fit these ids. Use {' or '.join(map(_advice, options))}.{hint}"
             )
         if options and options[0] != "same":
             chosen = options[0]
-            notes.append(f"Read the predictions' class ids as --class-ids={chosen}, the one reading that fits.")
+            notes.append(f"Read the predictions' class ids as {_advice(chosen)}, the one reading that fits.")
 
     telling = len(votes) >= MIN_VOTES or (best in fitting and chosen not in fitting and len(set(votes)) > 1)
-    if telling and agree[best] >= 0.7 * len(votes) and agree[chosen] <= 0.1 * len(votes):
+    # A broken model can call everything by one of the labelled classes.
+    has_one_answer = len({ours for ours, _ in votes}) == 1 and renumbered(votes[0][0], chosen) in in_rows.targets
+    if telling and not has_one_answer and agree[best] >= 0.7 * len(votes) and agree[chosen] <= 0.1 * len(votes):
         strange = [key for key in used if key not in ids]
         undeclared = f" The labels have no class {some(strange)}." if strange else ""
         raise InputError(
             f"{predictions.source}: the class ids are shifted against {labels.source}. Of {len(votes)} confident "
             f"predictions that lie on a target, {agree[chosen]} have its class, and {agree[best]} would with "
-            f"--class-ids={best}.{undeclared} Pass that, or --class-ids=same if the ids are right."
+            f"{_advice(best)}.{undeclared} Use that, or {_advice('same')} if the ids are right."
         )
     if chosen not in fitting and fitting and labels.lists_every_class:
-        notes.append(f"All of the predictions' class ids would be known with --class-ids={fitting[0]}.")
+        notes.append(f"All of the predictions' class ids would be known with {_advice(fitting[0])}.")
     return chosen
 
 
-def check_order(votes: Sequence[tuple[str | None, str]], predictions: Reading) -> None:
-    """Refuse class lists in different orders: each predicted class then lies on one other class, every time."""
+def _advice(numbering: str) -> str:
+    return advice.setting("class_ids", numbering)
+
+
+def check_order(votes: Votes, names: dict[str, str], predictions: Reading) -> None:
+    """Refuse class lists in different orders: each predicted class then lies on one other class, every time.
+
+    The votes are by name, and `names` has the name for each of the predictions' keys.
+    """
     pairs = Counter(votes)
     usual = {ours: (theirs, number) for (ours, theirs), number in reversed(pairs.most_common())}
     agreeing = sum(number for (ours, theirs), number in pairs.items() if ours == theirs)
@@ -97,8 +108,12 @@ def check_order(votes: Sequence[tuple[str | None, str]], predictions: Reading) -
     enough = len(votes) >= max(MIN_VOTES, 2 * len(usual))
     if several and enough and agreeing <= 0.1 * len(votes) and steady >= 0.8 * len(votes):
         (ours, theirs), _ = pairs.most_common(1)[0]
+        way_out = "List the model's classes with `prediction_classes`"
+        if usual.keys() >= set(names.values()):
+            as_they_lie = {key: usual[name][0] for key, name in names.items()}
+            way_out = f"As they lie, the model's classes are {advice.classes_of_predictions(as_they_lie)}. Use that"
         raise InputError(
-            f"{predictions.source}: the classes seem to be numbered in another order than the labels'. Confident "
-            f"predictions of '{ours}' lie on targets of '{theirs}', and so on. List the model's classes with "
-            "--prediction-classes, or pass --class-ids=same if the ids are right."
+            f"{predictions.source}: the classes seem to be swapped, or numbered in another order than the labels'. "
+            f"Confident predictions of {some([ours])} lie on targets of {some([theirs])}, and so on. {way_out}, or "
+            f"{_advice('same')} if the ids are right."
         )

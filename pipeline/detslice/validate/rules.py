@@ -6,6 +6,7 @@ from typing import NamedTuple
 import polars as pl
 import pyarrow as pa
 
+from detslice.model import advice
 from detslice.model.tables import TABLES
 from detslice.model.wording import count
 from detslice.validate.keys import UNKNOWN
@@ -50,13 +51,13 @@ RULES = {
         "image",
         pl.col("image") != UNKNOWN,
         "the labels do not list this image",
-        "To evaluate only some images, name them with --images (a COCO labels file will do).",
+        "To evaluate only some images, name them with `images` (a COCO labels file will do).",
     ),
     "unknown_class": Rule(
         "label",
         pl.col("label") != UNKNOWN,
         "the labels do not declare this class",
-        "Map it with --class-ids or --class-map, or choose the classes with --classes.",
+        "Map it with `class_ids` or `class_map`, or choose the classes with `classes`.",
     ),
 }
 REJECTED = TABLES["rejected"].schema
@@ -92,5 +93,7 @@ def describe(rejected: pl.DataFrame, rule: str) -> str:
 
 def refusal(rejected: pl.DataFrame, hints: Sequence[str]) -> str:
     parts = [describe(rejected, rule) for rule in RULES if rule in rejected["rule"]]
-    closing = "To set these rows aside and go on, pass --on-invalid drop. That can flatter the model."
+    closing = (
+        f"To set these rows aside and go on, use {advice.setting('on_invalid', 'drop')}. That can flatter the model."
+    )
     return "\n".join([f"{count(len(rejected), 'invalid row')}.", *parts, *hints, closing])

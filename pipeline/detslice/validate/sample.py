@@ -1,13 +1,15 @@
 """Look at a sample of both files, to settle units and to catch a wrong convention before any row is judged."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from detslice.model import advice
 from detslice.model.errors import InputError
-from detslice.model.reading import Options
-from detslice.model.settings import Settings
 from detslice.model.wording import some
 from detslice.ops import tensors
 from detslice.validate import conventions
@@ -19,41 +21,50 @@ from detslice.validate.rules import RULES
 
 SPREAD, CONFIDENT = 2000, 400  # rows from across each file, and best-scoring predictions
 HEAD = 50_000  # the predictions among which the best-scoring are sought
+PER_CLASS, CANDIDATES = 12, 5000  # best-scoring predictions of each class, among so many of all classes
+_OF_SEQUENCES = ("mot", "kitti-tracking", "visdrone-vid")  # formats whose frame numbers take an offset
 _USED = [*KEYS, *"xywh"]
 
 
 @dataclass(frozen=True)
 class Findings:
     pixels: bool
-    votes: Votes
+    votes: Votes = ()  # of the best-scoring predictions
+    votes_of_every_class: Votes = ()  # of those, and of each class's best
+    suspicions: Sequence[str] = ()
 
 
-def inspect(
-    target_coder: Coder, target_rows: pa.Table, prediction_coder: Coder, prediction_rows: pa.Table, settings: Settings
-) -> Findings:
+def inspect(target_coder: Coder, target_rows: pa.Table, prediction_coder: Coder, prediction_rows: pa.Table) -> Findings:
     """`target_rows` are all of the labels, and `prediction_rows` the first batch of the predictions."""
-    targets = Sample(_spread(target_coder, target_rows), target_coder.reading, Options.of(settings, "targets"))
-    predictions = Sample(
-        _spread(prediction_coder, prediction_rows), prediction_coder.reading, Options.of(settings, "predictions")
-    )
+    targets = Sample(_spread(target_coder, target_rows), target_coder.reading, target_coder.options)
+    predictions = Sample(_spread(prediction_coder, prediction_rows), prediction_coder.reading, prediction_coder.options)
     for sample, other_side in ((targets, predictions), (predictions, targets)):
         conventions.check_units(sample, other_side)
         conventions.check_layout(sample)
     pixels = _in_pixels([targets, predictions], target_coder.images)
 
-    confident = _most_confident(prediction_coder, prediction_rows, min(CONFIDENT, len(target_rows)))
-    nearby = _on_or_beside(target_coder, target_rows, confident["image"])
+    best = _most_confident(prediction_rows, min(CONFIDENT, len(target_rows)))
+    confident = _usable(prediction_coder, prediction_rows.take(best))
+    of_classes = _usable(prediction_coder, prediction_rows.take(np.setdiff1d(_best_of_classes(prediction_rows), best)))
+    # Also on the neighbours of their images, in case the images are numbered one off.
+    images = pl.concat([*(confident["image"] + step for step in (-1, 0, 1)), of_classes["image"]])
+    nearby = _on(target_coder, target_rows, images)
     if confident.is_empty() or nearby.is_empty():
-        return Findings(pixels, [])
-    confident = prediction_coder.in_pixels(confident)
-    nearby = target_coder.in_pixels(nearby)
-    iou, target = conventions.nearest(confident, nearby)
-    conventions.check_fit(predictions._replace(rows=confident), targets._replace(rows=nearby), float(iou.mean()))
+        return Findings(pixels)
+    both, nearby = prediction_coder.in_pixels(pl.concat([confident, of_classes])), target_coder.in_pixels(nearby)
+    iou, target = conventions.nearest(both, nearby)
+    suspicions = conventions.check_fit(
+        predictions._replace(rows=both.head(len(confident))),
+        targets._replace(rows=nearby),
+        float(iou[: len(confident)].mean()),
+        numbered=_is_numbered(prediction_coder),
+    )
 
     on_target = iou >= 0.5
-    predicted = confident["key"].filter(on_target.numpy())
+    predicted = both["key"].filter(on_target.numpy())
     labelled = nearby["key"].gather(target[on_target].numpy())
-    return Findings(pixels, votes=list(zip(predicted, labelled, strict=True)))
+    votes = list(zip(predicted, labelled, strict=True))
+    return Findings(pixels, votes[: int(on_target[: len(confident)].sum())], votes, suspicions)
 
 
 def _spread(coder: Coder, batch: pa.Table) -> pl.DataFrame:
@@ -62,17 +73,31 @@ def _spread(coder: Coder, batch: pa.Table) -> pl.DataFrame:
     return _usable(coder, batch.take(pa.arange(0, len(batch), step)))
 
 
-def _most_confident(coder: Coder, batch: pa.Table, most: int) -> pl.DataFrame:
-    # From the start of a large file, so that they lie on few images, and few targets are looked at.
+def _most_confident(batch: pa.Table, most: int) -> NDArray[np.int64]:
+    """Positions from the start of a large file, so that they lie on few images, and few targets are looked at."""
     score = tensors.tensor(pl.Series(batch["score"][:HEAD])).nan_to_num(-float("inf"))
-    best = score.topk(min(len(score), most)).indices
-    return _usable(coder, batch.take(best.numpy()))
+    return score.topk(min(len(score), most)).indices.numpy()
 
 
-def _on_or_beside(coder: Coder, batch: pa.Table, images: pl.Series) -> pl.DataFrame:
-    """The rows on those images, and on their neighbours in case the images are numbered one off."""
-    wanted = pl.concat([images + step for step in (-1, 0, 1)])
-    codes = coder.image_codes.filter(pl.col("code").is_in(wanted.implode()))
+def _best_of_classes(batch: pa.Table) -> NDArray[np.int64]:
+    """Positions of each class's best predictions, among HEAD from across the batch."""
+    step = len(batch) // HEAD + 1
+    label = pl.Series(batch["label"].combine_chunks().indices).gather_every(step)
+    rows = pl.DataFrame({"label": label, "score": pl.Series(batch["score"]).gather_every(step)}).with_row_index()
+    ranked = rows.drop_nans().top_k(CANDIDATES, by=["score", "index"]).sort("score", "index", descending=True)
+    return ranked.group_by("label").head(PER_CLASS)["index"].to_numpy().astype(np.int64) * step
+
+
+def _is_numbered(coder: Coder) -> bool:
+    if coder.reading.format in _OF_SEQUENCES:
+        return True
+    codes = coder.image_codes.filter(pl.col("code") >= 0)
+    distance = codes["key"].cast(pl.Int64, strict=False) - codes["code"]
+    return not distance.has_nulls() and distance.n_unique() == 1
+
+
+def _on(coder: Coder, batch: pa.Table, images: pl.Series) -> pl.DataFrame:
+    codes = coder.image_codes.filter(pl.col("code").is_in(images.implode()))
     is_wanted = coded(batch["image"], codes) >= 0
     return _usable(coder, batch.select(_USED).filter(is_wanted.to_arrow()))
 
@@ -94,7 +119,7 @@ def _in_pixels(samples: list[Sample], images: pl.DataFrame) -> bool:
         if sample.reading.normalized and len(unsized):
             raise InputError(
                 f"{sample.reading.source} has normalized boxes, but the size of image {some(unsized, 3)} is unknown. "
-                "Pass --images with the folder of images, or with a table of id, width and height."
+                f"Use {advice.setting('images', 'PATH')} with the folder of images, or a table of id, width and height."
             )
     return True
 

@@ -7,22 +7,24 @@ import pyarrow as pa
 import torch
 
 from detslice.model.catalog import Facts, Inventory
-from detslice.model.codes import TARGET
+from detslice.model.codes import EVERY_CLASS, TARGET
 from detslice.model.errors import InputError, InvalidRowsError
-from detslice.model.reading import CLASS_LISTS, Reading
+from detslice.model.reading import CLASS_LISTS, Options, Reading
 from detslice.model.rows import IMAGES, VALID_PREDICTIONS, VALID_TARGETS, Spool, ValidRows
 from detslice.model.settings import Settings
 from detslice.model.wording import count
 from detslice.ops import tensors
 from detslice.ops.segments import totals
 from detslice.read.image_list import read_image_list
-from detslice.validate import conventions, rules, sample
+from detslice.validate import accounting, rules, sample
 from detslice.validate.classes import ClassJoin, join_classes
 from detslice.validate.coding import Coder, code_targets, oddities
 from detslice.validate.images import join_images
 from detslice.validate.keys import coded, used_keys
 from detslice.validate.numbering import UsedKeys
+from detslice.validate.regions import Eraser
 from detslice.validate.scores import ScoreCensus
+from detslice.validate.sieve import Sieve
 
 
 class _Census:
@@ -30,10 +32,16 @@ class _Census:
 
     def __init__(self, classes: int, images: int) -> None:
         self.per_image = torch.zeros(images, dtype=torch.int64)
+        self.per_image_of_any_class = torch.zeros_like(self.per_image)
         self.per_class = torch.zeros(classes, dtype=torch.int64)
         self.flat = self.outside = 0
         self.scores = ScoreCensus()
         self.on_one_score = 0
+
+    def add_written(self, image: pl.Series) -> None:
+        """Of all rows in the file, also those that are then taken out."""
+        on_images = image if (image >= 0).all() else image.filter(image >= 0)
+        self.per_image_of_any_class += totals(tensors.tensor(on_images), len(self.per_image))
 
     def add(self, rows: pl.DataFrame, images: pl.DataFrame) -> None:
         if rows.is_empty():
@@ -76,25 +84,42 @@ def validate(
     if joined.images.is_empty():
         raise InputError(f"{labels.source} holds no images and no boxes.")
 
-    target_coder = Coder("targets", labels, joined.images, joined.targets)
-    prediction_coder = Coder("predictions", predictions, joined.images, joined.predictions)
+    target_coder = Coder(Options.of_targets(settings), labels, joined.images, joined.targets)
+    prediction_coder = Coder(Options.of_predictions(settings), predictions, joined.images, joined.predictions)
     first_batch = next(iter(predictions.batches()))
-    sampled = sample.inspect(target_coder, label_rows, prediction_coder, first_batch, settings)
+    sampled = sample.inspect(target_coder, label_rows, prediction_coder, first_batch)
     used_classes = UsedKeys(labelled_classes.to_list(), predicted_classes.to_list())
-    classes = join_classes(labels, predictions, used_classes, sampled.votes, settings, by_stem=joined.by_name)
+    classes = join_classes(labels, predictions, used_classes, sampled, settings, by_stem=joined.by_name)
     images = _declared_first(_with_class_lists(joined.images, classes), IMAGES)
 
-    targets, rejected_targets = code_targets(target_coder, label_rows, classes.targets, classes.lookalikes)
+    drops_duplicates = settings.duplicates == "drop"
+    target_sieve, prediction_sieve = (Sieve(side, drops_duplicates=drops_duplicates) for side in (labels, predictions))
+    targets, rejected_targets = code_targets(
+        target_coder, target_sieve, label_rows, classes.targets, classes.lookalikes
+    )
+    eraser = Eraser(targets.filter(label=EVERY_CLASS)) if labels.regions_erase else None
+    targets = target_sieve.distinct(target_sieve.outside(eraser, targets))
     targets = _declared_first(targets.with_columns(target=pl.int_range(pl.len())), VALID_TARGETS)
-    census, rejected_predictions = _code_predictions(prediction_coder, classes, spool)
+    census, rejected_predictions = _code_predictions(prediction_coder, prediction_sieve, eraser, classes, spool)
     rejected = pl.concat([rejected_targets, rejected_predictions])
 
-    counted = targets["image"].filter(targets["kind"] == TARGET)
-    targets_per_image = totals(tensors.tensor(counted), len(images))
-    if chosen is None and rejected.is_empty() and not settings.sparse_predictions:
-        conventions.check_split(targets_per_image, census.per_image, labels, predictions)
+    counted = targets.select("image", "label").filter(targets["kind"] == TARGET)
+    targets_per_image = totals(tensors.tensor(counted["image"]), len(images))
+    targets_per_class = totals(tensors.tensor(counted["label"]), len(classes.names))
+    account = accounting.draw_up(
+        accounting.SideCounts(target_sieve.ledger(len(counted)), targets_per_image.numpy(), targets_per_class.numpy()),
+        accounting.SideCounts(
+            prediction_sieve.ledger(int(census.per_class.sum())),
+            census.per_image_of_any_class.numpy(),
+            census.per_class.numpy(),
+        ),
+        joined,
+        classes,
+        [*labels.suspicions, *predictions.suspicions, *sampled.suspicions],
+        settings,
+    )
 
-    notes = [*labels.notes, *predictions.notes, *classes.notes]
+    notes = [*labels.notes, *predictions.notes, *classes.notes, *joined.notes]
     if joined.by_name:
         notes.append("Joined the predictions to the labels by file name or stem.")
     if not sampled.pixels:
@@ -114,6 +139,8 @@ def validate(
         frequencies={
             name: labels.frequencies[key] for key, name in classes.named().items() if key in labels.frequencies
         },
+        given_attributes=joined.given_attributes,
+        account=account,
         notes=notes + scale.notes + _notes(census, oddities(targets, images), len(rejected)),
     )
     boxes_per_image = tensors.frame(boxes=targets_per_image + census.per_image).to_series()
@@ -123,7 +150,9 @@ def validate(
     return rows, rules.refusal(rejected, classes.notes)
 
 
-def _code_predictions(coder: Coder, classes: ClassJoin, spool: Spool) -> tuple[_Census, pl.DataFrame]:
+def _code_predictions(
+    coder: Coder, sieve: Sieve, eraser: Eraser | None, classes: ClassJoin, spool: Spool
+) -> tuple[_Census, pl.DataFrame]:
     """Send the valid predictions to the spool. Returns their census, and the rejected ones."""
     census = _Census(len(classes.names), len(coder.images))
     rejected = []
@@ -134,7 +163,8 @@ def _code_predictions(coder: Coder, classes: ClassJoin, spool: Spool) -> tuple[_
         )
         read += len(batch)
         valid, invalid = coder.check(batch, rows)
-        rows = coder.in_pixels(rows if valid.all() else rows.filter(valid))
+        census.add_written(rows["image"])
+        rows = sieve.distinct(sieve.outside(eraser, coder.in_pixels(sieve.valid(rows, valid))))
         census.add(rows, coder.images)
         spool.add(_declared_first(rows, VALID_PREDICTIONS))
         rejected.append(invalid)

@@ -77,7 +77,8 @@ def test_raw_scores_are_counted_on_their_own_grid_whatever_came_before(tmp_path)
         ({"score": 0.3, "score_thresholds": [0.2], "min_targets": 5}, []),
         ({"sizes": {"by": "height", "edges": [5, 50]}}, ["attributes"]),
         ({"attributes": {"weather": {"cross": ["size"]}}}, ["attributes"]),
-        ({"protocol": "voc12"}, ["official_figures"]),
+        ({"max_detections": 300}, ["official_figures"]),
+        ({"protocol": "voc12"}, list(SHARED_STAGES)),  # it decides how corners in plain text are read
         ({"iou": 0.6}, ["matches", "attributes"]),
         ({"classes": ["c1"]}, ["valid_rows", "official_figures", "matches", "attributes"]),
     ],

@@ -6,7 +6,7 @@ import pytest
 
 import detslice
 from tests.support import kitti, slow_protocols
-from tests.support.scenes import A, X, figure, found, random_scene, row, run, save, target
+from tests.support.scenes import A, X, figure, found, labels, random_scene, row, run, save, target
 
 
 def scene(seed):
@@ -26,6 +26,30 @@ def test_voc_and_open_images_equal_the_rules_written_out(seed, protocol):
     expected = [slow_protocols.voc(document, predictions, label, protocol == "voc07") for label in (1, 2)]
     result = detslice.evaluate(document, predictions, protocol=protocol)
     assert result.summary["value"].to_list() == pytest.approx([np.mean(expected), *expected], abs=1e-9)
+
+
+@pytest.mark.parametrize(("hits", "levels"), [(2, 3), (3, 3), (4, 5), (6, 7), (7, 8)])
+def test_voc07_takes_its_recall_levels_as_matlab_makes_them(hits, levels):
+    """Of 0:0.1:1, only the fourth level differs from its decimal, and lies above it."""
+    boxes = [[30 * n, 0, 20, 20] for n in range(10)]
+    result = run(list(map(target, boxes)), list(map(found, boxes[:hits])), protocol="voc07")
+    assert figure(result) == pytest.approx(levels / 11)
+
+
+def test_the_miss_rate_of_all_is_that_of_the_pedestrians():
+    people = [target([10, 10, 30, 60]), target([60, 10, 30, 60]), target([110, 10, 30, 60], label=2)]
+    names = {"c1": "person", "c2": "cyclist"}
+    result = run(people, [found(people[0]["bbox"])], declared=[1, 2], class_map=names, protocol="kaist")
+    assert (figure(result, "MR_reasonable"), figure(result, "MR_reasonable", "cyclist")) == (0.5, 1)
+
+
+def test_kittis_vans_and_regions_keep_their_rules_in_coco_json():
+    boxes = [[100 * n, 0, 60, 60] for n in range(3)]
+    document = labels([target(box, label=n) for n, box in enumerate(boxes, 1)], classes=[1, 2, 3])
+    for category, name in zip(document["categories"], ["Car", "Van", "DontCare"], strict=True):
+        category["name"] = name
+    result = detslice.evaluate(document, list(map(found, boxes)), protocol="kitti")
+    assert result.predictions["outcome"].to_list() == ["correct", "ignored", "ignored"]
 
 
 def test_voc_does_not_try_the_next_target():
@@ -56,6 +80,17 @@ def test_miss_rate_by_arithmetic(protocol):
     predictions = [found(people[0]["bbox"], 0.9), found([*X[:2], 30, 60], 0.8), found(people[1]["bbox"], 0.7)]
     result = run(people, predictions, range(1, 11), protocol=protocol)
     assert figure(result, "MR_reasonable") == pytest.approx((0.75**4 * 0.5**5) ** (1 / 9))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_wider_face_equals_the_rules_written_out(seed):
+    document, predictions = random_scene(seed, images=30, classes=1, crowds=False, packed=seed % 2)
+    for face in document["annotations"]:
+        face["difficulty"] = ["easy", "medium", "hard", "unscored"][face["id"] % 4]
+    result = detslice.evaluate(document, predictions, protocol="wider")
+    for subsets in (["easy"], ["easy", "medium"], ["easy", "medium", "hard"]):
+        expected = slow_protocols.wider(document, predictions, subsets)
+        assert figure(result, f"AP_{subsets[-1]}") == pytest.approx(expected, abs=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -95,6 +130,8 @@ def test_lvis_equals_the_lvis_package(seed, tmp_path, monkeypatch):
     for entry in document["annotations"][::9]:
         entry["ignore"] = 1
     document["annotations"][1]["area"] = 0
+    for entry in document["annotations"][::5]:
+        entry["iscrowd"] = 1  # which means nothing to LVIS
     for image in document["images"]:
         image["neg_category_ids"], image["not_exhaustive_category_ids"] = (
             [n for n in range(1, 7) if rng.random() < 0.3] for _ in "ab"
@@ -107,4 +144,4 @@ def test_lvis_equals_the_lvis_package(seed, tmp_path, monkeypatch):
     result = detslice.evaluate(*paths)
     ours = dict(result.summary.filter(class_name="all").select("metric", "value").rows())
     assert ours == pytest.approx({names.get(name, name): value for name, value in tool.results.items()}, abs=1e-9)
-    assert "cap of 300" in result.notes[0]
+    assert any("cap of 300" in note for note in result.notes)

@@ -7,6 +7,7 @@ from polars.testing import assert_frame_equal
 
 import detslice
 from detslice.match.shard import Shard
+from detslice.model.advice import as_keywords
 from detslice.model.rows import MATCHED_PREDICTIONS, MATCHED_TARGETS
 from detslice.ops import blocks
 from detslice.protocols import PROTOCOLS
@@ -22,6 +23,9 @@ def scene_for(protocol, seed):
         for image in document["images"]:
             for key in ("neg_category_ids", "not_exhaustive_category_ids"):
                 image[key] = [label for label in (1, 2, 3) if rng.random() < 0.3]
+    if protocol == "wider":
+        for face in document["annotations"]:
+            face["difficulty"] = ["easy", "medium", "hard"][face["id"] % 3]
     return document, predictions
 
 
@@ -35,7 +39,7 @@ def test_shards_and_blocks_change_no_figure_and_no_note(tmp_path, monkeypatch, p
     night = request_for(tmp_path, paths, settings={"protocol": protocol}, shards=shards)
     assert len(night.plan("official_figures")) > 1
     assert_frame_equal(night.tables.summary, summary, check_exact=True)
-    assert (summary["value"].max() > 0, night.get("notes")) == (True, notes)
+    assert (summary["value"].max() > 0, list(map(as_keywords, night.get("notes")))) == (True, notes)
 
 
 def test_kitti_sees_that_the_labels_state_occlusion_even_in_a_shard_that_has_none(tmp_path):

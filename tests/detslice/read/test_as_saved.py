@@ -65,7 +65,7 @@ def test_a_damaged_first_line_is_no_title(tmp_path):
 
 
 def test_a_missing_class_column_is_noted_and_type_is_one(csv):
-    assert "no class column" in detslice.evaluate(csv(f"image,{HEAD}", f"1,{ONE}"), []).notes[0]
+    assert "no class column" in detslice.evaluate(csv(f"image,{HEAD}", f"1,{ONE}"), []).notes[1]
     assert detslice.evaluate(csv(f"image,type,{HEAD}", f"1,dog,{ONE}"), []).catalog.classes == ["dog"]
 
 
@@ -83,14 +83,6 @@ def test_thousands_points_background_rows_and_aligned_columns(csv):
         detslice.evaluate(csv("  image  class   x  y  w  h", "      a    car  10  0  5  5 "), []).targets["x"].item()
         == 10
     )
-
-
-def test_pose_lines_are_not_taken_for_polygons(tmp_path):
-    truth = write_folder(tmp_path / "t", {n: ["0.0e+00 .5 .5 .2 .2 .45 .45 2 .55 .55 1"] for n in range(9)})
-    guesses = write_folder(tmp_path / "p", {n: ["0 .5 .5 .2 .2 .45 .45 .9 .55 .55 .8 .7"] for n in range(9)})
-    with pytest.raises(detslice.InputError, match="--prediction-boxes cxcywh-normalized"):
-        detslice.evaluate(truth, guesses)
-    assert figure(detslice.evaluate(truth, guesses, prediction_boxes="cxcywh-normalized")) == 1
 
 
 def test_no_yolo_label_file_goes_unread(tmp_path):
@@ -135,7 +127,7 @@ def test_a_list_of_predictions_pairs_with_coco_labels_only_if_their_order_is_pla
 
 def test_roboflows_unused_class_zero_makes_yolo_ids_doubtful(tmp_path):
     truth = labels([target(A)], [{"id": 1, "width": 100, "height": 100}], [0, 1])
-    with pytest.raises(detslice.InputError, match=r"--class-ids=same or --class-ids=\+1"):
+    with pytest.raises(detslice.InputError, match=r"class_ids='\+1'` or `class_ids='same'"):
         detslice.evaluate(truth, write_folder(tmp_path / "a" / "b", {"1": ["0 .2 .2 .2 .2 .9"]}))
 
 

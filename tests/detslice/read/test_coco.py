@@ -70,7 +70,7 @@ def test_utf8_with_a_byte_order_mark_and_gzip(tmp_path):
         (b"", "is empty"),
         (b'[{"image_id": 1, "bbox": [1,', "cut short"),
         (b"[" * 100_000, "recursion limit"),
-        (b'{"hello": 1}', "no format"),
+        (b'{"hello": 1}', "the keys 'hello'"),
         (b'[{"bbox": []}, 3]', "index 1 of the annotations is 3"),
         (b'[{"image_id": 1, "category_id": 1, "bbox": [1, 1, 1, 1]}]', "no row has a 'score'"),
         ("[]".encode("utf-16"), "not UTF-8"),

@@ -10,13 +10,13 @@ from polars.testing import assert_frame_equal
 import detslice
 from detslice.model.reading import Options
 from detslice.read import FORMATS, input_files
-from tests.support.formats import LABEL_FORMATS, PREDICTIONS, TARGETS, WRITERS, write
+from tests.support.formats import LABEL_FORMATS, ONE_CLASS, PREDICTIONS, TARGETS, WRITERS, write
 
-VIDEO = ("mot", "kitti-tracking")
+VIDEO = ("mot", "kitti-tracking", "visdrone-vid")
 LEVELS = ["none", "heavy", "partial", "none"]
 OCCLUSION = {
-    **dict.fromkeys(("openimages", "voc", "bdd100k"), ("none", "occluded", "occluded", "none")),
-    **dict.fromkeys(("yolo", "text"), ("unknown",) * 4),
+    **dict.fromkeys(("openimages", "voc", "bdd100k", "labelme"), ("none", "occluded", "occluded", "none")),
+    **dict.fromkeys(("yolo", "text", "label-studio"), ("unknown",) * 4),
 }
 
 
@@ -25,6 +25,13 @@ def pair(folder, name, side):
     other = name if name in VIDEO else "coco"
     labels, predictions = (name, other) if side == "targets" else (other, name)
     return write(folder, labels, TARGETS), write(folder, predictions, PREDICTIONS)
+
+
+def evaluate(name, paths, **settings):
+    """For a format that has only one class, all classes are merged."""
+    if name in ONE_CLASS:
+        settings["class_map"] = dict.fromkeys(["car", "pedestrian", ONE_CLASS[name]], "thing")
+    return detslice.evaluate(*paths, **settings)
 
 
 def essence(result):
@@ -44,10 +51,12 @@ def assert_same(result, expected):
 
 @pytest.fixture(scope="module")
 def expected(tmp_path_factory):
-    result = detslice.evaluate(*pair(tmp_path_factory.mktemp("coco"), "coco", "targets"))
+    """For each format, the result that COCO JSON gives."""
+    paths = pair(tmp_path_factory.mktemp("coco"), "coco", "targets")
+    result = detslice.evaluate(*paths)
     assert result.targets.select(*"xywh").rows() == [row[2:6] for row in TARGETS]
     assert result.predictions["outcome"].to_list() == ["correct", "background", "correct", "classification"]
-    return result
+    return {name: evaluate(name, paths) if name in ONE_CLASS else result for name in WRITERS}
 
 
 CASES = [*((name, "targets") for name in LABEL_FORMATS), *((name, "predictions") for name in WRITERS)]
@@ -59,14 +68,16 @@ def test_every_format_has_a_writer():
 
 @pytest.mark.parametrize(("name", "side"), CASES)
 def test_every_format_is_recognised_and_gives_the_same_tables(tmp_path, expected, name, side):
-    result = detslice.evaluate(*pair(tmp_path, name, side))
-    assert_same(result, expected)
+    result = evaluate(name, pair(tmp_path, name, side))
+    assert_same(result, expected[name])
     facts = result.catalog.facts
     if side == "targets":
         assert (facts.target_format, result.catalog.unit) == (name, "stretch" if name in VIDEO else "image")
         assert result.targets["occlusion"].to_list() == list(OCCLUSION.get(name, LEVELS))
         protocols = {"voc": "voc12", "kitti": "kitti", "lvis": "lvis", "openimages": "openimages"}
         assert facts.protocol == protocols.get(name, "coco")
+    else:
+        assert facts.prediction_format == name.replace("lvis", "coco")
 
 
 def decimal_commas(text):
@@ -96,7 +107,7 @@ def test_files_as_people_save_them(tmp_path, expected, name, side):
         for path, text in clean.items():
             of_boxes = path.suffix in (".txt", ".csv") and not path.name.startswith("class")
             path.write_bytes((change(text) if of_boxes or variant in ANY_TEXT else text).encode())
-        assert_same(detslice.evaluate(*paths), expected)
+        assert_same(evaluate(name, paths), expected[name])
 
 
 @pytest.mark.parametrize("name", ["csv", "jsonl", "cvat", "kitti", "voc", "text"])
@@ -106,7 +117,7 @@ def test_gzip_and_capital_endings(tmp_path, expected, name):
         packed = path.with_name(f"{path.stem}{path.suffix.upper()}.gz")
         packed.write_bytes(gzip.compress(path.read_bytes()))
         path.unlink()
-    assert_same(detslice.evaluate(labels if labels.is_dir() else packed, predictions), expected)
+    assert_same(detslice.evaluate(labels if labels.is_dir() else packed, predictions), expected[name])
 
 
 TRIALS = int(os.environ.get("DAMAGE_TRIALS", "12"))  # raise it for a long hunt
@@ -153,7 +164,7 @@ def test_damaged_files_end_in_a_result_or_our_own_error(tmp_path, name, side):
         path = rng.choice(list(clean))
         path.write_bytes(damaged(rng, clean[path]))
         try:
-            values = detslice.evaluate(*paths, on_invalid=rng.choice(["fail", "drop"])).summary["value"]
+            values = evaluate(name, paths, on_invalid=rng.choice(["fail", "drop"])).summary["value"]
         except detslice.InputError as error:
             values = None
             message = str(error)

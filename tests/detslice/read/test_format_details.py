@@ -2,84 +2,14 @@
 
 import json
 
+import numpy as np
 import polars as pl
 import pytest
-from PIL import Image
 
 import detslice
 from tests.support.formats import PREDICTIONS, TARGETS, write
 from tests.support.kitti import write_folder
-from tests.support.scenes import A, figure, found, labels, target
-
-
-def boxes(table):
-    return table.select(*"xywh").rows()
-
-
-def file(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")
-    return path
-
-
-@pytest.fixture
-def yolo(tmp_path):
-    def make(lines, names="[a, b, c]", more=""):
-        write_folder(tmp_path / "labels" / "val", {"0007": lines})
-        (tmp_path / "images" / "val").mkdir(parents=True, exist_ok=True)
-        for name in ("0007.jpg", "empty.png"):
-            Image.new("RGB", (100, 100)).save(tmp_path / "images" / "val" / name)
-        return file(tmp_path / "data.yaml", f"val: images/val\nnames: {names}\n{more}")
-
-    return make
-
-
-def test_yolo_polygons_are_boxes_and_an_image_without_a_label_file_counts(yolo):
-    result = detslice.evaluate(yolo(["1.0 0.25 0.25 0.75 0.25 0.5 0.5", "0 .5 .5 .5 .5"], "{1: no, 0: '007'}"), [])
-    assert boxes(result.targets) == [(25, 25, 50, 25), (25, 25, 50, 50)]
-    assert (result.targets["class_name"].to_list(), len(result.images)) == (["no", "007"], 2)
-
-
-def test_yolo_keypoints_are_no_polygon(yolo):
-    result = detslice.evaluate(yolo(["0 .5 .5 .5 .5 .1 .1 .9 .9"], more="kpt_shape: [2, 2]"), [])
-    assert boxes(result.targets) == [(25, 25, 50, 50)]
-
-
-def test_yolo_sizes_follow_exif_rotation(yolo, tmp_path):
-    dataset, exif = yolo(["0 .5 .5 1 1"]), Image.Exif()
-    exif[0x0112] = 6
-    Image.new("RGB", (100, 40)).save(tmp_path / "images/val/0007.jpg", exif=exif)
-    assert boxes(detslice.evaluate(dataset, []).targets) == [(0, 0, 40, 100)]
-
-
-def test_nothing_in_a_data_yaml_is_run(yolo, tmp_path):
-    trap = f"download: !!python/object/apply:os.mkdir ['{tmp_path / 'ran'}']"
-    assert len(detslice.evaluate(yolo(["0 .5 .5 1 1"], more=trap), []).targets) == 1
-    assert not (tmp_path / "ran").exists()
-
-
-def test_yolo_scores_are_last_unless_stated_and_tracker_ids_are_no_scores(yolo, tmp_path):
-    dataset = yolo(["0 .5 .5 .2 .2"])
-
-    def evaluate(line, **settings):
-        return detslice.evaluate(dataset, write_folder(tmp_path / "runs" / "x" / "out", {"0007": [line]}), **settings)
-
-    misread = evaluate("0 .9 .5 .5 .2 .2")
-    assert (figure(misread), "outside the image" in misread.notes[0]) == (0, True)
-    assert figure(evaluate("0 .9 .5 .5 .2 .2", prediction_columns=["class", "conf", "cx", "cy", "w", "h"])) == 1
-    assert evaluate("0 .5 .5 .2 .2 .9 17").predictions["score"].item() == 0.9
-    for line in ("0 .5 .5 .2 .2", "0 .5 .5 .2 .2 17"):
-        with pytest.raises(detslice.InputError, match="save_conf"):
-            evaluate(line)
-
-
-def test_ultralytics_json_takes_the_one_numbering_that_fits_and_asks_between_two(yolo):
-    dataset, box = yolo(["0 .5 .5 .2 .2", "2 .2 .2 .2 .2"]), [40, 40, 20, 20]
-    for first in (0, 1):
-        result = detslice.evaluate(dataset, [found(box, image=7, label=first), found(A, image=7, label=first + 2)])
-        assert (figure(result), "--class-ids=-1" in " ".join(result.notes)) == (1, first == 1)
-    with pytest.raises(detslice.InputError, match="--class-ids=same or --class-ids=-1"):
-        detslice.evaluate(dataset, [found(box, image=7, label=1)])
+from tests.support.scenes import A, advised, boxes, figure, file, found, labels, target
 
 
 def test_voc_floats_missing_tags_and_parts(tmp_path):
@@ -139,7 +69,7 @@ def test_mot_distractors_absorb_one_pedestrian_and_frames_can_be_shifted(tmp_pat
         "".join(f"301,-1,{x},11,20,40,{9 - n},-1,-1,-1\n" for n, x in enumerate([11, 101, 101, 201])),
     )
     result = detslice.evaluate(truth, guesses, prediction_offset={"mine": -300})
-    assert result.predictions["outcome"].to_list() == ["correct", "ignored", "background", "ignored"]
+    assert result.predictions["outcome"].to_list() == ["correct", "ignored", "background", "background"]
 
 
 def test_mot15s_last_columns_are_not_class_and_visibility(tmp_path):
@@ -147,10 +77,121 @@ def test_mot15s_last_columns_are_not_class_and_visibility(tmp_path):
     assert result.targets.select("class_name", "occlusion").row(0) == ("pedestrian", "unknown")
 
 
-def test_visdrone_regions_apply_to_every_class(tmp_path):
-    truth = write_folder(tmp_path / "t", {"a": ["0,0,100,100,0,0,0,0", "200,0,20,20,1,4,0,2"]})
-    guesses = write_folder(tmp_path / "p", {"a": ["10,10,20,20,0.9,9,-1,-1"]})
-    assert detslice.evaluate(truth, guesses).predictions.select("class_name", "outcome").row(0) == ("bus", "ignored")
+@pytest.mark.parametrize("sequence", ["MOT17-02", "MOT20-01"])
+@pytest.mark.parametrize("label", range(1, 14))
+def test_mot_forgives_only_the_classes_that_trackeval_does(tmp_path, sequence, label):
+    truth = file(tmp_path / "t" / f"{sequence}.txt", f"1,1,11,11,20,40,1,1,1\n1,2,101,11,20,40,0,{label},1\n")
+    guesses = file(tmp_path / "p" / f"{sequence}.txt", "1,-1,101,11,20,40,0.9,-1,-1,-1\n")
+    is_forgiven = label in (2, 7, 8, 12) or (label, sequence) == (6, "MOT20-01")
+    outcome = detslice.evaluate(truth, guesses).predictions["outcome"].item()
+    assert outcome == ("ignored" if is_forgiven else "background")
+
+
+def test_visdrone_drops_targets_and_predictions_that_lie_half_on_its_regions_together(tmp_path):
+    """Two regions leave a gap from x = 100 to 120. The first box has a third of its width on each."""
+    regions = ["1,1,99,100,0,0,0,0", "121,1,100,100,0,0,0,0"]
+    on_both, mostly_off = "80,10,60,20", "200,10,60,20"
+    truth = write_folder(tmp_path / "t", {"a": [*regions, f"{on_both},1,4,0,0", f"{mostly_off},1,4,0,0"]})
+    guesses = write_folder(tmp_path / "p", {"a": [f"{on_both},0.9,9,-1,-1", f"{mostly_off},0.8,4,-1,-1"]})
+    result = detslice.evaluate(truth, guesses)
+    assert (figure(result), result.catalog.facts.targets, len(result.predictions)) == (1, 1, 1)
+    assert result.account.predictions.apart == {"dropped inside ignored regions": 1}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_visdrones_regions_erase_what_a_painted_mask_would(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    regions, cars = (np.hstack([rng.integers(0, 90, (n, 2)), rng.integers(1, 40, (n, 2))]) for n in (9, 150))
+    painted = np.zeros((200, 200))  # by the number of each pixel
+    for x, y, w, h in regions.clip(min=1):
+        painted[y : y + h + 1, x : x + w + 1] = 1
+    kept = [painted[y + 1 : y + h + 1, x + 1 : x + w + 1].mean() < 0.5 for x, y, w, h in cars.clip(min=1)]
+    lines = [",".join(map(str, [*box, *rest])) for own, rest in ((regions, "0000"), (cars, "1400")) for box in own]
+    targets = detslice.evaluate(write_folder(tmp_path, {"a": lines}), []).targets.filter(class_name="car")
+    assert boxes(targets) == list(map(tuple, cars[kept]))
+
+
+def test_visdrone_video_has_its_own_classes_and_occlusion(tmp_path):
+    truth = file(tmp_path / "t" / "uav1.txt", "1,0,100,100,40,40,1,9,0,2\n2,1,0,0,50,50,0,0,0,0\n")
+    result = detslice.evaluate(
+        truth.parent, file(tmp_path / "p" / "uav1.txt", "1,-1,100,100,40,40,0.9,9,-1,-1\n").parent
+    )
+    assert result.targets.select("class_name", "occlusion", "x", "iou").row(0) == ("bus", "heavy", 100, 1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "width"),
+    [({}, 20), ({"protocol": "voc07"}, 20), ({"protocol": "coco"}, 19), ({"prediction_boxes": "xyxy"}, 19)],
+)
+def test_corners_in_plain_text_count_pixels_inclusively_under_a_voc_protocol(tmp_path, settings, width):
+    box = "<bndbox><xmin>11</xmin><ymin>11</ymin><xmax>30</xmax><ymax>30</ymax></bndbox>"
+    truth = file(tmp_path / "t" / "a.xml", f"<annotation><object><name>c</name>{box}</object></annotation>").parent
+    per_image = write_folder(tmp_path / "p", {"a": ["c 0.9 11 11 30 30"]})
+    assert detslice.evaluate(truth, per_image, **settings).predictions["w"].item() == width
+    listed = {"prediction_columns": ["image", "class", "score", "x1", "y1", "x2", "y2"]} | settings
+    assert (
+        detslice.evaluate(truth, file(tmp_path / "p.txt", "a c 0.9 11 11 30 30"), **listed).predictions["w"].item()
+        == width
+    )
+
+
+def test_text_labels_count_pixels_inclusively_under_a_voc_protocol_too(tmp_path):
+    """The boxes share 2 of 4 pixel columns, or 1 of 3 without their last."""
+    truth, guesses = (
+        write_folder(tmp_path / "t", {"a": ["c 1 1 2 9"]}),
+        write_folder(tmp_path / "p", {"a": ["c .9 1 1 4 9"]}),
+    )
+    assert (figure(detslice.evaluate(truth, guesses, protocol="voc12")), figure(detslice.evaluate(truth, guesses))) == (
+        1,
+        0,
+    )
+
+
+def test_bdd_takes_an_ignored_label_for_a_crowd(tmp_path):
+    car = {"category": "car", "box2d": {"x1": 0, "y1": 0, "x2": 99, "y2": 99}, "attributes": {"ignored": True}}
+    truth = file(tmp_path / "l.json", [{"name": "a.jpg", "labels": [car]}])
+    result = detslice.evaluate(truth, [found(A, image="a", label="car"), found([50, 50, 9, 9], image="a", label="car")])
+    assert result.predictions["outcome"].to_list() == ["ignored"] * 2
+
+
+def cvat_task(number, frames, width, more=""):
+    size = f"<original_size><width>{width}</width><height>100</height></original_size>"
+    return f"<task><id>{number}</id><name>v{number}</name><stop_frame>{frames - 1}</stop_frame>{size}{more}</task>"
+
+
+def cvat_project(path, tasks, frames):
+    corners = 'outside="0" xtl="10" ytl="10" xbr="30" ybr="30"'
+    tracks = "".join(
+        f'<track label="car" task_id="{n}"><box frame="{frame}" {corners}/></track>' for n, frame in frames
+    )
+    return file(
+        path, f"<annotations><meta><project><tasks>{''.join(tasks)}</tasks></project></meta>{tracks}</annotations>"
+    )
+
+
+def test_a_cvat_project_numbers_its_videos_frames_through(tmp_path):
+    project = cvat_project(tmp_path / "a.xml", [cvat_task(7, 2, 640), cvat_task(8, 3, 320)], [(7, 1), (8, 2)])
+    images = detslice.evaluate(project, []).images
+    assert images.select("image_id", "group", "width").rows() == [
+        (f"frame_00000{n}", *(("v7", 640) if n < 2 else ("v8", 320))) for n in range(5)
+    ]
+
+
+def test_a_cvat_projects_subsets_each_start_at_frame_zero_so_one_must_be_chosen(tmp_path):
+    tasks = [cvat_task(1, 2, 640, "<subset>Train</subset>"), cvat_task(2, 3, 320, "<subset>Validation</subset>")]
+    project = cvat_project(tmp_path / "a.xml", tasks, [(1, 1), (2, 0)])
+    with pytest.raises(detslice.InputError, match="split='Train'"):
+        detslice.evaluate(project, [])
+    result = detslice.evaluate(project, [], split="val")
+    assert (len(result.images), result.targets["image_id"].item()) == (3, "frame_000000")
+
+
+def test_a_headerless_csv_may_name_images_without_boxes_and_gets_advice_that_reads_it(tmp_path):
+    path = file(tmp_path / "l.csv", "a b c d e f.jpg,10,10,30,30,traffic light\nb.jpg,,,,,\nc.jpg,5,5,9,9,car\n")
+    with pytest.raises(detslice.InputError, match="no header") as refusal:
+        detslice.evaluate(path, [])
+    result = detslice.evaluate(path, [], **advised(str(refusal.value)))
+    assert (boxes(result.targets), len(result.images)) == ([(10, 10, 20, 20), (5, 5, 4, 4)], 3)
 
 
 def test_text_with_spaced_names_difficult_and_the_score_last(tmp_path):
@@ -164,7 +205,7 @@ def test_text_with_spaced_names_difficult_and_the_score_last(tmp_path):
 def test_columns_by_position_and_by_name(tmp_path):
     truth = labels([target(A, 0)], [0, 1], [1, 2])
     listed = file(tmp_path / "p.txt", "1,10,10,20,20,0.9\n")
-    with pytest.raises(detslice.InputError, match="--prediction-columns"):
+    with pytest.raises(detslice.InputError, match="prediction_columns="):
         detslice.evaluate(truth, listed)
     assert (
         figure(detslice.evaluate(truth, listed, prediction_columns=["image", *"xywh", "score"], prediction_offset=-1))

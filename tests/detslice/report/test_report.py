@@ -8,7 +8,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from detslice.report import markdown
-from tests.support.projects import NIGHTS, evaluated
+from tests.support.projects import NIGHTS, evaluated, reported
 from tests.support.scenes import A, B, found, labels, row, save, target
 
 HOSTILE = "</script><img src=x onerror=\"window.hacked=1\"> {{7*7}} '+alert(1)+'"
@@ -44,6 +44,13 @@ def visit(browser):
 
 def cell(page, name):
     return page.locator("#heat").get_by_title(name, exact=True).and_(page.locator("button"))
+
+
+def test_the_first_screen_has_the_account_and_its_suspicions(tmp_path, visit):
+    page = visit(reported(tmp_path, save(tmp_path, labels([target(A)]), [found(A)] * 2)))
+    for part, words in ((".suspicion", "--duplicates drop"), ("#account", "Predictions: 2 rows read")):
+        expect(page.locator(part)).to_contain_text(words)
+        expect(page.locator(part)).to_be_in_viewport()
 
 
 def test_the_first_screen_names_the_regression_and_one_click_shows_its_pictures(night, visit):

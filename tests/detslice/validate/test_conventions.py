@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import detslice
-from tests.support.scenes import figure, found, random_scene, run, target
+from tests.support.scenes import advised, figure, found, random_scene, run, target
 
 WIDTH, HEIGHT = 1280, 720
 SIZED = [{"id": n, "width": WIDTH, "height": HEIGHT} for n in range(10)]
@@ -28,10 +28,10 @@ def street(of_targets=None, of_predictions=None, seed=0, noise=1.0):
 
 @pytest.mark.parametrize("layout", WRONG)
 @pytest.mark.parametrize("side", ["target", "prediction"])
-def test_one_side_in_another_layout_is_refused_with_the_flag_that_reads_it(side, layout):
+def test_one_side_in_another_layout_is_refused_with_the_setting_that_reads_it(side, layout):
     scene = street(**{f"of_{side}s": WRONG[layout]})
     for images in (SIZED, BARE):
-        with pytest.raises(detslice.InputError, match=f"--{side}-boxes {layout}"):
+        with pytest.raises(detslice.InputError, match=f"Use `{side}_boxes='{layout}'`"):
             run(*scene, images)
     assert figure(run(*scene, SIZED, **{f"{side}_boxes": layout})) == pytest.approx(figure(run(*street(), SIZED)))
 
@@ -101,10 +101,49 @@ def test_class_lists_in_different_orders_are_refused():
     assert figure(run(targets, predictions, BARE, range(4), prediction_classes=["c3", "c2", "c0", "c1"]), "AP50") == 1
 
 
-def test_predictions_for_one_split_of_the_labels_are_refused():
-    targets = [target([10, 10, 20, 20], image) for image in range(300)]
-    predictions = [found([10, 10, 20, 20], 0.1 * n, image) for image in range(100) for n in range(6)]
-    with pytest.raises(detslice.InputError, match="nothing for 200 of the 300 images"):
-        run(targets, predictions, range(300))
-    assert figure(run(targets, predictions, range(300), images=range(100)), "AR100") == 1
-    assert figure(run(targets, predictions[::6], range(300)), "AR100") == pytest.approx(1 / 3)
+def test_the_advice_on_a_class_order_gives_the_right_figure():
+    targets, predictions = street()
+    for number, (truth, guess) in enumerate(zip(targets, predictions, strict=True)):
+        truth["category_id"], guess["category_id"] = number % 4, [2, 3, 1, 0][number % 4]
+    with pytest.raises(detslice.InputError) as refusal:
+        run(targets, predictions, BARE, range(4))
+    assert figure(run(targets, predictions, BARE, range(4), **advised(str(refusal.value))), "AP50") == 1
+
+
+def test_a_model_that_calls_everything_one_class_is_scored():
+    targets, predictions = street()
+    targets[0]["category_id"] = 2
+    result = run(targets, [guess | {"category_id": 2} for guess in predictions], BARE, [1, 2])
+    assert figure(result, class_name="c1") == 0
+
+
+@pytest.mark.parametrize(
+    ("written", "stated"),
+    [
+        (None, "xywh-normalized"),
+        (None, "xyxy"),
+        ("xywh-normalized", "xywh"),
+        ("xyxy", "xywh"),
+        ("xyxy", "xyxy-normalized"),
+    ],
+)
+@pytest.mark.parametrize("side", ["target", "prediction"])
+def test_a_stated_layout_that_the_numbers_rule_out_is_refused_with_the_right_one(side, written, stated):
+    scene = street(**{f"of_{side}s": WRONG.get(written)})
+    with pytest.raises(detslice.InputError) as refusal:
+        run(*scene, SIZED, on_invalid="drop", **{f"{side}_boxes": stated})
+    assert advised(str(refusal.value)) == {f"{side}_boxes": written or "xywh"}
+
+
+@pytest.mark.parametrize("wrong", [WRONG["cxcywh"], lambda x, y, w, h: [x / 2, y / 2, w / 2, h / 2]])
+def test_a_stated_layout_that_is_possible_but_fits_badly_is_scored_and_suspected(wrong):
+    result = run(*street(of_predictions=wrong), SIZED, prediction_boxes="xywh")
+    assert (figure(result) < 0.1, "mean IoU would be" in result.account.suspicions[0]) == (True, True)
+
+
+def test_named_images_that_are_one_off_are_suspected_without_advice_that_could_not_work():
+    targets, predictions = street()
+    for entry, step in [*((truth, 0) for truth in targets), *((guess, 1) for guess in predictions)]:
+        entry["image_id"] = "abcdefghijk"[entry["image_id"] + step]
+    suspicion = run(targets, predictions, "abcdefghijk").account.suspicions[0]
+    assert ("One image over" in suspicion, "prediction_offset" in suspicion) == (True, False)

@@ -33,7 +33,7 @@ def test_an_invalid_row_stops_the_evaluation_or_is_set_aside(tmp_path, rule, bad
     culprit = paths[0 if bad_target else 1]
     with pytest.raises(detslice.InputError) as refusal:
         detslice.evaluate(*paths)
-    for part in (f"{rule}, 1 row", f"{culprit}, index 1", "--on-invalid drop"):
+    for part in (f"{rule}, 1 row", f"{culprit}, index 1", "on_invalid='drop'"):
         assert part in str(refusal.value)
     result = detslice.evaluate(*paths, on_invalid="drop")
     assert result.rejected.select("file", "row", "rule").rows() == [(str(culprit), 1, rule)]

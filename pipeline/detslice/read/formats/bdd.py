@@ -1,14 +1,12 @@
-"""BDD100K (Scalabel) JSON: a list of frames, each with its labels."""
+"""BDD100K (Scalabel) JSON: a list of frames, a file per video, or the first release's file per image."""
 
+from dataclasses import replace
 from typing import Any
 
-import polars as pl
-
-from detslice.model.errors import InputError
 from detslice.model.paths import Location
 from detslice.model.reading import Options, Reading
-from detslice.read import conform, names, records
-from detslice.read.files import read_json
+from detslice.read import conform
+from detslice.read.nested import EVERY_KEY, Nested, Record, at
 from detslice.read.source import Source
 
 CLASSES = (
@@ -17,73 +15,59 @@ CLASSES = (
 )
 ALIASES = {"person": "pedestrian", "bike": "bicycle", "motor": "motorcycle", "van": "car", "caravan": "car"}
 CROWDS = {"other person": "pedestrian", "other vehicle": "car", "trailer": "truck"}
+_UNUSED = ("url", "id", "manualShape", "manualAttributes")
 
 
 def _frames(document: Any) -> Any:
-    return document.get("frames") if isinstance(document, dict) else document
+    is_video = isinstance(document, dict) and "frames" in document and not _is_one_image(document)
+    return document["frames"] if is_video else document
 
 
-def recognises(source: Source, options: Options) -> bool:
-    first = files(source, options)[:1]
-    frames = _frames(source.json if source.suffix else read_json(first[0])) if first else None
-    return isinstance(frames, list) and any(
-        isinstance(f, dict) and {"name", "labels"} <= f.keys() for f in frames[:1000]
-    )
+def _is_one_image(record: Record) -> bool:
+    frames = record.get("frames")
+    return isinstance(frames, list) and any(isinstance(frame, dict) and "objects" in frame for frame in frames)
+
+
+def _labels(frame: Record) -> Any:
+    return (frame["frames"][0]["objects"] if _is_one_image(frame) else frame.get("labels")) or []
+
+
+def _properties(record: Record) -> Record:
+    """Its own keys and its attributes. The tracking release capitalizes those."""
+    attributes = {key[:1].lower() + key[1:]: value for key, value in (record.get("attributes") or {}).items()}
+    return attributes | {key: value for key, value in record.items() if key not in (*_UNUSED, "attributes")}
+
+
+def _corners(label: Record) -> list[Any] | None:
+    """Lanes and drivable areas have none."""
+    return None if label.get("box2d") is None else [at(label, f"box2d.{key}") for key in ("x1", "y1", "x2", "y2")]
+
+
+_FORMAT = Nested(
+    "bdd100k",
+    "xyxy-inclusive",
+    entries=_frames,
+    image={"id": "name", "width": "size.width", "height": "size.height", EVERY_KEY: _properties},
+    objects=(_labels, _labels),
+    box=_corners,
+    fields={
+        "label": lambda label: CROWDS.get(label.get("category", ""), label.get("category")),
+        # Scalabel takes an ignored label for a crowd.
+        "ignore": lambda label: label.get("category") in CROWDS or _properties(label).get("ignored"),
+        EVERY_KEY: _properties,
+    },
+    row_name="frame",
+    facts={"lists_every_image": True, "aliases": ALIASES, "labels_are": "names"},
+)
 
 
 def files(source: Source, options: Options) -> list[Location]:
-    """The tracking set has one file per video."""
-    return source.files(".json")
+    return _FORMAT.files(source, options)
 
 
 def read(source: Source, options: Options) -> Reading:
-    documents = [source.json] if source.suffix else map(read_json, files(source, options))
-    frames = [frame for part in documents for frame in records.objects(_frames(part), str(source), "the frames")]
-    described = records.columns([_lower(frame) for frame in frames], str(source), skip=("labels", "url", "size"))
-    if "name" not in described:
-        raise InputError(f"{source}: no frame has a 'name'.")
-    described = names.standardize(described.with_columns(id="name"), names.IMAGE_FIELDS)
-    boxes = [
-        {**_lower(label), "image": frame.get("name"), "row": index}
-        for index, frame in enumerate(frames)
-        for label in records.objects(frame.get("labels") or [], str(source), f"the labels of frame {index}")
-        if label.get("box2d") is not None  # lanes and drivable areas have none
-    ]
-    corners = [
-        [box["box2d"].get(k) for k in ("x1", "y1", "x2", "y2")] if isinstance(box["box2d"], dict) else None
-        for box in boxes
-    ]
-    given = records.columns(boxes, str(source), skip=("box2d", "id", "manualShape", "manualAttributes"))
-    given = given.with_columns(pl.lit(None, pl.String).alias(n) for n in ("image", "category", "row") if n not in given)
-    if boxes and options.side == "predictions" and "score" not in given:
-        raise InputError(f"{source}: no label has a 'score'. Are the targets and predictions swapped?")
-    category = conform.as_text(given["category"])
-    frame = names.standardize(given, names.BOX_FIELDS).with_columns(
-        *records.box_columns(corners),
-        label=category.replace(CROWDS),
-        ignore=category.is_in(list(CROWDS)),
-        score=given.get_column("score", default=None),
-        row=given["row"].cast(pl.Int64),
-    )
-    table = conform.boxes(frame, str(source), options, "xyxy-inclusive")
+    reading = _FORMAT.read(source, options)
+    (table,) = reading.batches()
     # The benchmark's ids apply only to the benchmark's classes.
-    official = options.side == "targets" and frame["label"].is_in(CLASSES).all()
-    return Reading(
-        "bdd100k",
-        str(source),
-        lambda: [table],
-        options.layout("xyxy-inclusive"),
-        images=conform.images(described, str(source)),
-        classes=conform.indexed_classes(CLASSES if official else [], str(source), first=1),
-        lists_every_image=True,
-        row_name="frame",
-        aliases=ALIASES,
-    )
-
-
-def _lower(record: dict[str, Any]) -> dict[str, Any]:
-    """The tracking release capitalizes its attributes."""
-    attributes = record.get("attributes")
-    if not isinstance(attributes, dict):
-        return record
-    return {**record, "attributes": {key[:1].lower() + key[1:]: value for key, value in attributes.items()}}
+    is_official = options.side == "targets" and set(table["label"].unique().to_pylist()) <= set(CLASSES)
+    return replace(reading, classes=conform.indexed_classes(CLASSES if is_official else [], str(source), first=1))

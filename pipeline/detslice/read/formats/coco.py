@@ -1,5 +1,6 @@
 """COCO JSON: a labels document, or a bare list of results."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
@@ -8,20 +9,11 @@ import pyarrow as pa
 from detslice.model.errors import InputError
 from detslice.model.paths import Location
 from detslice.model.reading import Options, Reading
-from detslice.model.wording import count
+from detslice.model.wording import count, some
 from detslice.read import conform, names, records
 from detslice.read.source import Source
 
 _UNUSED = ("bbox", "segmentation", "keypoints", "num_keypoints")
-# Rows go by id here, and the class table gives the ids their names.
-_FIELDS = {**names.BOX_FIELDS, "label": ("category_id", *names.BOX_FIELDS["label"])}
-
-
-def recognises(source: Source, options: Options) -> bool:
-    document = source.json
-    if isinstance(document, list) and not options.columns:
-        return not document or any(isinstance(row, dict) and "bbox" in row for row in document[:100])
-    return isinstance(document, dict) and "annotations" in document
 
 
 def files(source: Source, options: Options) -> list[Location]:
@@ -32,38 +24,41 @@ def read(source: Source, options: Options) -> Reading:
     return from_document(source.json, str(source), options)
 
 
-def from_document(document: Any, source: str, options: Options) -> Reading:
+def from_document(document: Any, source: str, options: Options, unused: Sequence[str] = ()) -> Reading:
     document = document if isinstance(document, dict) else {"annotations": document}
     rows = records.objects(document.get("annotations"), source, "the annotations")
-    frame = records.columns(rows, source, skip=_UNUSED)
+    frame = records.columns(rows, source, skip=(*_UNUSED, *unused))
     notes = _repeated_ids(frame, source) if options.side == "targets" else []
     images = read_images(document, source) if "images" in document else None
     if images is None and options.side == "predictions":
         images = _named_images(frame, source)
 
-    classes = _classes(document, source) or _named_classes(frame, source)
+    classes = _classes(document, source) or conform.classes_in_rows(frame, source)
+    label_column = names.find(frame.columns, *names.FIELDS_BY_CLASS_ID["label"])
     of_citypersons = {"vis_ratio", "height", "ignore"} <= set(frame.columns)
-    frame = names.standardize(frame, _FIELDS)
+    keys = frame.columns
+    frame = names.standardize(frame, names.FIELDS_BY_CLASS_ID)
     needed = {"image": "image_id", "label": "category_id"}
     needed |= {"score": "score"} if options.side == "predictions" else {}
     for field, key in needed.items():
         if field not in frame:
             if rows:
                 hint = " Are the targets and predictions swapped?" if key == "score" else ""
-                raise InputError(f"{source}: no row has a '{key}'.{hint}")
+                raise InputError(f"{source}: no row has a '{key}', only {some(keys, 10)}.{hint}")
             frame = frame.with_columns(pl.Series(field, [], pl.String))
     frame = frame.with_columns(records.box_columns([row.get("bbox") for row in rows]))
-    table = conform.boxes(frame, source, options, "xywh")
-    return Reading(
+    return conform.reading(
         "coco",
+        frame,
         source,
-        lambda: [table],
-        options.layout("xywh"),
+        options,
+        "xywh",
         images=images,
         classes=classes,
         lists_every_image="images" in document,
         lists_every_class=bool(document.get("categories")),
         row_name="index",
+        labels_are=names.label_kind(label_column) if label_column else "ids",
         protocol="citypersons" if of_citypersons else "coco",
         notes=notes,
     )
@@ -91,15 +86,6 @@ def _classes(document: dict[str, Any], source: str) -> pa.Table | None:
     rows = records.objects(document["categories"], source, "'categories'")
     ids, labels = (records.column(key, [row.get(key) for row in rows]) for key in ("id", "name"))
     return conform.classes(ids, labels, source)
-
-
-def _named_classes(rows: pl.DataFrame, source: str) -> pa.Table | None:
-    """Some results carry each class's name beside its id."""
-    found = names.found(rows.columns, names.CLASS_FIELDS)
-    if len(found) < 2:
-        return None
-    named = rows.select(**found).drop_nulls().unique(maintain_order=True)
-    return conform.classes(named["id"], named["name"], source)
 
 
 def _repeated_ids(frame: pl.DataFrame, source: str) -> list[str]:

@@ -1,24 +1,27 @@
-"""CVAT XML 1.1, for images and for video tracks."""
+"""CVAT XML 1.1, for images and for video tracks, of a task or of a whole project."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 import polars as pl
 
+from detslice.model import advice
 from detslice.model.errors import InputError
 from detslice.model.paths import Location, stem
 from detslice.model.reading import Options, Reading
-from detslice.read import conform, names, records
+from detslice.model.wording import some
+from detslice.read import conform, names, records, splits
 from detslice.read.files import read_xml
+from detslice.read.nested import SHAPELESS, Record, extent
 from detslice.read.source import Source
 from detslice.read.video import MAX_FRAMES
 
-
-def recognises(source: Source, options: Options) -> bool:
-    return (source.xml is not None and source.xml.tag == "annotations") or (source.path / "annotations.xml").is_file()
+_NO_SUBSET = "default"
+_WITHOUT_AREA = ("points", "polyline", "skeleton", "cuboid")
 
 
 def files(source: Source, options: Options) -> list[Location]:
@@ -28,59 +31,119 @@ def files(source: Source, options: Options) -> list[Location]:
 def read(source: Source, options: Options) -> Reading:
     (path,) = files(source, options)
     root = read_xml(path) if source.xml is None else source.xml
-    images, boxes = _images(root)
-    if root.find("track") is not None:
-        if images:
-            raise InputError(f"{path} has both images and tracks. Export it as 'CVAT for images' or 'CVAT for video'.")
-        images, boxes = _video(root, path)
+    has_tracks = root.find("track") is not None
+    if has_tracks and root.find("image") is not None:
+        raise InputError(f"{path} has both images and tracks. Export it as 'CVAT for images' or 'CVAT for video'.")
+    try:
+        found = (_frames if has_tracks else _images)(root, _tasks(root, path))
+    except InputError:
+        raise
+    except (KeyError, ValueError, OverflowError):
+        raise InputError(f"{path}: a task or a frame number is missing, or is not a whole number.") from None
+    images, boxes = _of_the_split(found, path, options.split)
     frame = names.standardize(records.columns(boxes, str(path), skip=["box"]), names.BOX_FIELDS)
     if boxes and options.side == "predictions" and "score" not in frame:
         raise InputError(f"{path}: no box has a 'score' attribute. Are the targets and predictions swapped?")
     frame = frame.with_columns(pl.lit(None, pl.String).alias(n) for n in ("image", "label", "score") if n not in frame)
     frame = frame.with_columns(records.box_columns([box["box"] for box in boxes]))
-    table = conform.boxes(frame, str(path), options, "xyxy")
     declared = pl.Series(
         [(name.text or "").strip() for name in root.iterfind("meta/*/labels/label/name")], dtype=pl.String
     )
     declared = declared.unique(maintain_order=True)
-    return Reading(
+    return conform.reading(
         "cvat",
+        frame,
         str(path),
-        lambda: [table],
-        options.layout("xyxy"),
+        options,
+        "xyxy",
         images=conform.images(records.columns(images, str(path)) if images else pl.DataFrame(schema=["id"]), str(path)),
         classes=conform.classes(declared, declared, str(path)),
         lists_every_image=True,
         lists_every_class=len(declared) > 0,
         row_name="box",
+        labels_are="names",
+        skipped={SHAPELESS: sum(1 for shape in root.iterfind("*/*") if shape.tag in _WITHOUT_AREA)},
     )
 
 
-def _images(root: Element) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """Images go by name: CVAT's own ids are positions in the task, which no other file shares."""
-    images, boxes = [], []
-    for image in root.iterfind("image"):
-        name = image.get("name")
-        images.append({"id": name, "file_name": name, "width": image.get("width"), "height": image.get("height")})
-        boxes += [{**row, "image_id": name} for row in _shapes(image)]
-    return images, boxes
+class _Task(NamedTuple):
+    """One video or set of images. A project numbers the frames of a subset through, from one task to the next."""
+
+    name: str
+    subset: str
+    frames: range
+    size: dict[str, str | None]
+    is_video: bool
 
 
-def _video(root: Element, path: Location) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    boxes = [{**row, "class_name": track.get("label")} for track in root.iterfind("track") for row in _shapes(track)]
-    try:
-        used = [int(box.pop("frame")) for box in boxes]
-        start, stop = (int(root.findtext(f"meta/*/{end}_frame") or 0) for end in ("start", "stop"))
-        step = int((root.findtext("meta/*/frame_filter") or "").removeprefix("step=") or 1)
-        listed = range(start, stop + 1, step)
-    except (KeyError, ValueError):
-        raise InputError(f"{path}: a frame number is missing, or is not a whole number.") from None
-    if stop - start > MAX_FRAMES:
-        raise InputError(f"{path} declares more than {MAX_FRAMES:,} frames.")
-    size = {side: root.findtext(f"meta//original_size/{side}") for side in ("width", "height")}
-    group = root.findtext("meta/*/name") or stem(path)
-    images = [{"id": f"frame_{n:06}", "group": group, **size} for n in sorted({*listed, *used})]
-    return images, [{**box, "image_id": f"frame_{n:06}"} for box, n in zip(boxes, used, strict=True)]
+def _tasks(root: Element, path: Location) -> dict[str | None, _Task]:
+    """By their ids. The one task or job of any other export has the id None."""
+    in_project = root.findall("meta/project/tasks/task")
+    elements = in_project or [next(iter(root.findall("meta/task") + root.findall("meta/job")), Element("task"))]
+    tasks: dict[str | None, _Task] = {}
+    offsets: Counter[str] = Counter()
+    for element in elements:
+        subset = (element.findtext("subset") if in_project else None) or _NO_SUBSET
+        start, stop = (int(element.findtext(f"{end}_frame") or 0) for end in ("start", "stop"))
+        step = int((element.findtext("frame_filter") or "").removeprefix("step=") or 1)
+        frames = range(offsets[subset] + start, offsets[subset] + stop + 1, step)
+        if max(stop - start, frames.stop) > MAX_FRAMES:
+            raise InputError(f"{path} declares more than {MAX_FRAMES:,} frames.")
+        offsets[subset] += start + step * len(frames)
+        home = element if in_project else root
+        size = {side: home.findtext(f".//original_size/{side}") for side in ("width", "height")}
+        name = element.findtext("name") or stem(path)
+        key = element.findtext("id") if in_project else None
+        is_taken = any(task.name == name for task in tasks.values())
+        tasks[key] = _Task(f"{name} ({key})" if is_taken else name, subset, frames, size, size["width"] is not None)
+    return tasks
+
+
+def _images(root: Element, tasks: dict[str | None, _Task]) -> list[tuple[Record, list[Record]]]:
+    """Each image with its boxes. Images go by name: CVAT's own ids are positions, which no other file shares."""
+    found = []
+    for element in root.iterfind("image"):
+        task = tasks.get(element.get("task_id")) if "task_id" in element.attrib else None
+        image = {key: element.get(key) for key in ("width", "height", "subset")}
+        image |= {"id": element.get("name"), "file_name": element.get("name")}
+        found.append((image | {"video": task.name if task and task.is_video else None}, list(_shapes(element))))
+    return found
+
+
+def _frames(root: Element, tasks: dict[str | None, _Task]) -> list[tuple[Record, list[Record]]]:
+    """Each frame of each video, with the boxes of the tracks that cross it."""
+    boxes: dict[str | None, dict[int, list[Record]]] = {key: {} for key in tasks}
+    for track in root.iterfind("track"):
+        own = boxes[track.get("task_id") if len(tasks) > 1 else next(iter(tasks))]
+        for box in _shapes(track):
+            own.setdefault(int(box.pop("frame")), []).append(box | {"class_name": track.get("label")})
+    return [
+        (
+            {"id": f"frame_{number:06}", "video": task.name, "subset": task.subset, **task.size},
+            boxes[key].get(number, []),
+        )
+        for key, task in tasks.items()
+        for number in sorted({*task.frames, *boxes[key]})
+    ]
+
+
+def _of_the_split(
+    found: list[tuple[Record, list[Record]]], path: Location, split: str | None
+) -> tuple[list[Record], list[Record]]:
+    """The images and their boxes. A project's subsets are read together unless one is asked for."""
+    subsets = sorted({image["subset"] or _NO_SUBSET for image, _ in found})
+    if split and subsets != [_NO_SUBSET]:
+        wanted = [name.lower() for name in splits.spellings(split)]
+        found = [(image, own) for image, own in found if (image["subset"] or _NO_SUBSET).lower() in wanted]
+        if not found:
+            raise InputError(f"{path} has no subset '{split}'. Its subsets are {some(subsets)}.")
+    if len({image["id"] for image, _ in found}) < len({(image["subset"], image["id"]) for image, _ in found}):
+        raise InputError(
+            f"The subsets of {path} use the same names for their images: {some(subsets)}. "
+            f"Choose one, such as {advice.setting('split', subsets[0])}."
+        )
+    images = [image if len(subsets) > 1 else image | {"subset": None} for image, _ in found]
+    return images, [box | {"image_id": image["id"]} for image, own in found for box in own]
 
 
 def _shapes(parent: Element) -> Iterator[dict[str, Any]]:
@@ -98,8 +161,7 @@ def _corners(shape: Element) -> list[Any] | None:
         return corners
     with suppress(ValueError):
         if shape.tag == "polygon":
-            xs, ys = zip(*(map(float, point.split(",")) for point in shape.get("points", "").split(";")), strict=True)
-            return [min(xs), min(ys), max(xs), max(ys)]
+            return extent([point.split(",") for point in shape.get("points", "").split(";")])
         angle = math.radians(float(shape.get("rotation", 0)))
         cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
         if shape.tag == "mask":

@@ -5,14 +5,11 @@ import polars as pl
 from detslice.model.paths import Location
 from detslice.model.reading import Options, Reading
 from detslice.read import conform, lines
-from detslice.read.source import Source, is_number
+from detslice.read.source import Source
 
+EVERY_CLASS = ["DontCare"]
 LOOKALIKES = {"Car": ["Van"], "Pedestrian": ["Person_sitting"]}
 FIELDS = 15  # results add the score
-
-
-def recognises(source: Source, options: Options) -> bool:
-    return source.mostly(lambda words: len(words) in (FIELDS, FIELDS + 1) and not is_number(words[0]))
 
 
 def files(source: Source, options: Options) -> list[Location]:
@@ -20,18 +17,18 @@ def files(source: Source, options: Options) -> list[Location]:
 
 
 def read(source: Source, options: Options) -> Reading:
-    frame = columns(lines.boxes_in(source.text_files), 0, options).with_columns(image="stem").drop("stem")
-    table = conform.boxes(frame, str(source), options, "xyxy")
-    return Reading(
+    frame = columns(source.lines(), 0, options).with_columns(image="stem").drop("stem")
+    return conform.reading(
         "kitti",
+        frame,
         str(source),
-        lambda: [table],
-        options.layout("xyxy"),
+        options,
+        "xyxy",
         images=conform.images_named_after(source.text_files, str(source)),
         lists_every_image=True,
         row_name="line",
         protocol="kitti",
-        every_class=["DontCare"],
+        every_class=EVERY_CLASS,
         lookalikes=LOOKALIKES,
     )
 

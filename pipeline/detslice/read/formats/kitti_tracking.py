@@ -6,15 +6,9 @@ import polars as pl
 
 from detslice.model.paths import Location, stem
 from detslice.model.reading import Options, Reading
-from detslice.read import conform, lines, video
+from detslice.read import conform, video
 from detslice.read.formats import kitti
-from detslice.read.source import Source, is_number
-
-
-def recognises(source: Source, options: Options) -> bool:
-    return source.mostly(
-        lambda words: len(words) - kitti.FIELDS in (2, 3) and is_number(words[0]) and not is_number(words[2])
-    )
+from detslice.read.source import Source
 
 
 def files(source: Source, options: Options) -> list[Location]:
@@ -22,19 +16,19 @@ def files(source: Source, options: Options) -> list[Location]:
 
 
 def read(source: Source, options: Options) -> Reading:
-    rows = lines.boxes_in(source.text_files)
+    rows = source.lines()
     frames = video.frames_of(rows, pl.col("stem"), options)
     # Truncation is a level here, not a share, so the object benchmark's difficulties do not apply.
     frame = kitti.columns(rows, 2, options).drop("stem").rename({"truncation": "truncated"})
-    table = conform.boxes(frame.with_columns(image=frames["image"]), str(source), replace(options, offset=0), "xyxy")
     sequences = [video.Sequence(stem(path), first=0, pattern="{sequence}/{frame}.png") for path in source.text_files]
-    return Reading(
+    return conform.reading(
         "kitti-tracking",
+        frame.with_columns(image=frames["image"]),
         str(source),
-        lambda: [table],
-        options.layout("xyxy"),
+        replace(options, offset=0),
+        "xyxy",
         images=video.images(sequences, frames, str(source), options),
         row_name="line",
-        every_class=["DontCare"],
+        every_class=kitti.EVERY_CLASS,
         lookalikes={**kitti.LOOKALIKES, "Pedestrian": ["Person_sitting", "Person"]},
     )

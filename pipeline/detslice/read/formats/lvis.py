@@ -16,10 +16,6 @@ from detslice.read.source import Source
 _LISTS = {"absent_classes": "neg_category_ids", "incomplete_classes": "not_exhaustive_category_ids"}
 
 
-def recognises(source: Source, options: Options) -> bool:
-    return is_lvis(source.json)
-
-
 def is_lvis(document: Any) -> bool:
     images = document.get("images") if isinstance(document, dict) else None
     return isinstance(images, list) and any(isinstance(row, dict) and "neg_category_ids" in row for row in images[:10])
@@ -34,7 +30,7 @@ def read(source: Source, options: Options) -> Reading:
 
 
 def from_document(document: Any, source: str, options: Options) -> Reading:
-    reading = coco.from_document(document, source, options)
+    reading = coco.from_document(document, source, options, unused=["iscrowd"])  # LVIS has no crowds
     if reading.images is None or options.side == "predictions":
         return reading
     images, rows = reading.images, document["images"]
@@ -47,7 +43,7 @@ def from_document(document: Any, source: str, options: Options) -> Reading:
     urls = conform.as_text(records.column("url", [row.get("coco_url") for row in rows])).str.extract(r"([^/]+/[^/]+)$")
     file_names = pl.Series(images["file_name"]).fill_null(urls).to_arrow().cast("string")
     (table,) = reading.batches()
-    # LVIS has no crowds. What it flags as ignored absorbs one prediction.
+    # What LVIS flags as ignored absorbs one prediction.
     kind = pl.Series(table["kind"]).replace(IGNORE_REGION, IGNORED_OBJECT).to_arrow()
     table = table.set_column(table.column_names.index("kind"), "kind", kind)
     return replace(

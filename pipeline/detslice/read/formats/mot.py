@@ -6,43 +6,30 @@ from dataclasses import replace
 import polars as pl
 
 from detslice.model.errors import InputError
-from detslice.model.paths import Location, stem, suffix
+from detslice.model.paths import Location, stem
 from detslice.model.reading import Options, Reading
 from detslice.read import conform, lines, video
 from detslice.read.files import read_names, read_text
-from detslice.read.source import Source, is_number
+from detslice.read.source import Source
 
 CLASSES = (
     *("pedestrian", "person on vehicle", "car", "bicycle", "motorbike", "non-motorized vehicle", "static person"),
     *("distractor", "occluder", "ground occluder", "full occluder", "reflection", "crowd"),
 )
-DISTRACTORS = ("2", "7", "8", "12")
+PEDESTRIAN = "1"
+DISTRACTORS, DISTRACTOR_OF_MOT20 = ("2", "7", "8", "12"), "6"
 _DETECTOR = re.compile(r"-(DPM|FRCNN|SDP)$")  # MOT17 ships each sequence three times
 
 
-def _nested(source: Source, options: Options) -> list[Location]:
+def in_sequence_folders(source: Source, options: Options) -> list[Location]:
     if not source.path.is_dir():
         return []
     kind = "gt" if options.side == "targets" else "det"
-    folders = [source.path, *sorted((path for path in source.path.iterdir() if suffix(path) != ".txt"), key=str)]
-    return [path for folder in folders if (path := folder / kind / f"{kind}.txt").is_file()]
-
-
-def recognises(source: Source, options: Options) -> bool:
-    def fits(words: list[str]) -> bool:
-        pixels = not all(is_number(word, 0, 1.5) for word in words[2:6])
-        return (
-            len(words) in (7, 9, 10)
-            and all(map(is_number, words))
-            and float(words[0].replace(",", ".")).is_integer()
-            and pixels
-        )
-
-    return source.mostly(fits) or bool(_nested(source, options))
+    return [path for folder in (source.path, *source.folders) if (path := folder / kind / f"{kind}.txt").is_file()]
 
 
 def _box_files(source: Source, options: Options) -> list[Location]:
-    return _nested(source, options) or source.text_files
+    return in_sequence_folders(source, options) or source.text_files
 
 
 def _home(path: Location) -> Location | None:
@@ -75,29 +62,37 @@ def read(source: Source, options: Options) -> Reading:
     label = pl.when(stated, lines.number(lines.word(7)) >= 0).then(lines.whole(lines.word(7)))
     label = pl.when((label != "0").any()).then(label)  # a one-class detector's index
     frame = rows.select(
-        "file", "row", *lines.box_at(2), image=frames["image"], score=lines.word(6), label=label.fill_null("1")
+        "file", "row", *lines.box_at(2), image=frames["image"], score=lines.word(6), label=label.fill_null(PEDESTRIAN)
     )
     if options.side == "targets":
-        ignored = (lines.number(pl.col("score")) == 0) | (pl.col("label").is_in(DISTRACTORS) & (not own))
-        frame = frame.with_columns(
-            visibility=rows.select(pl.when(lines.COUNT == 9).then(lines.word(8))).to_series(),
-            ignored_object=ignored,
-            label="label" if own else pl.when(ignored).then(pl.lit("1")).otherwise("label"),
-        )
-    table = conform.boxes(frame, str(source), replace(options, offset=0), "xywh-1based")
+        visibility = rows.select(pl.when(lines.COUNT == 9).then(lines.word(8))).to_series()
+        frame = frame.with_columns(visibility=visibility, ignored_object=lines.number(pl.col("score")) == 0)
+        frame = frame if own else _as_the_benchmark_counts(frame)
     classes = conform.indexed_classes(own or CLASSES, str(source), first=1)
     if not own and classes is not None:
-        classes = classes.filter(pl.Series(classes["id"]).is_in(["1", *frame["label"].unique()]).to_arrow())
+        classes = classes.filter(pl.Series(classes["id"]).is_in([PEDESTRIAN, *frame["label"].unique()]).to_arrow())
     sequences = [_sequence(name, path) for name, path in zip(names, paths, strict=True)]
-    return Reading(
+    return conform.reading(
         "mot",
+        frame,
         str(source),
-        lambda: [table],
-        options.layout("xywh-1based"),
+        replace(options, offset=0),
+        "xywh-1based",
         images=video.images(sequences, frames, str(source), options),
         classes=classes if options.side == "targets" else None,
         lists_every_image=all(sequence.length for sequence in sequences),
         row_name="line",
+        skipped={"marked 0, which MOT neither scores nor excuses": len(rows) - len(frame)},
+    )
+
+
+def _as_the_benchmark_counts(labels: pl.DataFrame) -> pl.DataFrame:
+    """As in TrackEval, a distractor absorbs one pedestrian detection. Any other row that is marked 0 does not exist."""
+    label, is_mot20 = pl.col("label"), pl.col("image").str.contains("(?i)^MOT20")
+    is_distractor = label.is_in(DISTRACTORS) | (is_mot20 & (label == DISTRACTOR_OF_MOT20))
+    kept = labels.filter(is_distractor | ~pl.col("ignored_object").fill_null(False))
+    return kept.with_columns(
+        ignored_object=is_distractor, label=pl.when(is_distractor).then(pl.lit(PEDESTRIAN)).otherwise(label)
     )
 
 

@@ -12,12 +12,8 @@ from detslice.read.source import Source
 _FLAGS = {"IsTruncated": "truncated", "IsDepiction": "depiction", "IsInside": "inside"}
 
 
-def _is_header(cells: list[str]) -> bool:
+def is_header(cells: list[str]) -> bool:
     return all(names.find(cells, name) for name in ("ImageID", "LabelName", "XMin", "XMax", "YMin", "YMax"))
-
-
-def recognises(source: Source, options: Options) -> bool:
-    return source.suffix in delimited.SUFFIXES and delimited.header_of(read_text(source.path), _is_header) is not None
 
 
 def files(source: Source, options: Options) -> list[Location]:
@@ -26,7 +22,7 @@ def files(source: Source, options: Options) -> list[Location]:
 
 
 def read(source: Source, options: Options) -> Reading:
-    rows = delimited.read_csv(source.path, _is_header, "ImageID, LabelName, XMin, XMax, YMin and YMax")
+    rows = delimited.read_csv(source.path, is_header, "ImageID, LabelName, XMin, XMax, YMin and YMax")
     flags = {column: ours for theirs, ours in _FLAGS.items() if (column := names.find(rows.columns, theirs))}
     rows = rows.with_columns(occlusion.flag(rows[column], str(source)) for column in flags).rename(flags)
     rows = rows.drop(column for column in rows.columns if column.lower().startswith("xclick"))

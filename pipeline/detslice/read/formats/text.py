@@ -6,16 +6,12 @@ import polars as pl
 
 from detslice.model.paths import Location
 from detslice.model.reading import Options, Reading
-from detslice.read import conform, flat, lines
-from detslice.read.formats import csv
-from detslice.read.source import Source, is_number
+from detslice.read import conform, flat, lines, names
+from detslice.read.guess import columns, fields
+from detslice.read.records import BOX
+from detslice.read.source import Source
 
-
-def recognises(source: Source, options: Options) -> bool:
-    if source.suffix or not source.text_files:
-        return False
-    # A folder of empty files is a detector that found nothing.
-    return not source.first_lines or source.mostly(lambda w: len(w) >= 5 and all(map(is_number, w[-4:-1])))
+_VOC_PROTOCOLS = ("voc07", "voc12")
 
 
 def files(source: Source, options: Options) -> list[Location]:
@@ -23,50 +19,67 @@ def files(source: Source, options: Options) -> list[Location]:
 
 
 def read(source: Source, options: Options) -> Reading:
-    source.require_flat()
-    rows = lines.boxes_in(source.text_files)
+    rows = source.lines()
     images = conform.images_named_after(source.text_files, str(source))
     if isinstance(options.columns, list):
-        frame = csv.by_position(rows, options.columns).with_columns(image_id=rows["stem"])
-        reading = flat.from_frame(frame, str(source), options)
+        frame = by_position(rows, options.columns).with_columns(image_id=rows["stem"])
+        reading = from_fields(frame, str(source), options, "text", is_plain_text=True)
         (table,) = reading.batches()
         table = table.set_column(0, "file", conform.key(rows["file"]))
-        return replace(reading, format="text", batches=lambda: [table], images=images, row_name="line")
+        return replace(reading, batches=lambda: [table], images=images, row_name="line")
 
     flagged = lines.word(-1).str.to_lowercase() == "difficult"
     rows = rows.with_columns(difficult=flagged, words=lines.WORDS.list.head(lines.COUNT - flagged))
-    numbers = 5 if options.side == "predictions" else 4
+    is_scored = options.side == "predictions"
     # A class name may hold spaces, so count from the end.
-    start = lines.COUNT - numbers
+    start = lines.COUNT - 4 - is_scored
     named = (start == 1) | ((start > 1) & lines.number(lines.word(start - 1)).is_null())
     named &= lines.number(lines.word(start)).is_not_null()
-    lines.require(rows, named, "class, score, x1, y1, x2, y2" if numbers == 5 else "class, x1, y1, x2, y2")
-    first, last = (rows.select(lines.number(lines.word(at)).is_between(0, 1).all()).item() for at in (start, -1))
-    score_last = (
-        numbers == 5 and not first and (last or _upright(rows, start) > max(0.9, _upright(rows, start + 1) + 0.2))
-    )
+    lines.require(rows, named, "class, score, x1, y1, x2, y2" if is_scored else "class, x1, y1, x2, y2")
+    score_is_last = is_scored and fields.score_follows_corners(rows, start)
     frame = rows.select(
         "file",
         "row",
         "difficult",
-        *lines.box_at(start if score_last else lines.COUNT - 4),
+        *lines.box_at(start if score_is_last else lines.COUNT - 4),
         image="stem",
         label=lines.whole(lines.WORDS.list.head(start).list.join(" ")),
-        score=lines.word(-1 if score_last else start),
+        score=lines.word(-1 if score_is_last else start),
     )
-    table = conform.boxes(frame, str(source), options, "xyxy")
-    return Reading(
-        "text",
-        str(source),
-        lambda: [table],
-        options.layout("xyxy"),
-        images=images,
-        row_name="line",
-        notes=[f"Read the last field of {source} as the score."] if score_last else [],
+    options, notes = _under_the_protocol(frame[BOX[2]], str(source), options)
+    if score_is_last:
+        notes.append(f"Read the last field of {source} as the score.")
+    return conform.reading(
+        "text", frame, str(source), options, "xyxy", images=images, row_name="line", labels_are="either", notes=notes
     )
 
 
-def _upright(rows: pl.DataFrame, start: pl.Expr) -> float:
-    """The share of lines that hold a top left and a bottom right corner from that word on."""
-    left, top, right, bottom = (lines.number(lines.word(start + offset)) for offset in range(4))
-    return float(rows.select(((right >= left) & (bottom >= top)).mean()).item() or 0)
+def by_position(rows: pl.DataFrame, listed: list[str]) -> pl.DataFrame:
+    """Lines as named columns. `_` skips a field. A line with nothing but its image says that it has no boxes."""
+    starts_with_image = names.find(listed[:1], *names.BOX_FIELDS["image"]) is not None
+    is_only_image = (lines.COUNT == 1) & starts_with_image
+    lines.require(rows, lines.COUNT.eq(len(listed)) | is_only_image, f"{len(listed)}: {', '.join(listed)}")
+    return rows.select("row", **{name: lines.word(position) for position, name in enumerate(listed) if name != "_"})
+
+
+def from_fields(frame: pl.DataFrame, source: str, options: Options, name: str, *, is_plain_text: bool) -> Reading:
+    """A reading of what `by_position` gave."""
+    notes: list[str] = []
+    box = columns.four_box_columns(frame.columns)
+    if is_plain_text and box and box[1] == "xyxy":
+        options, notes = _under_the_protocol(frame[box[0][2]], source, options)
+    reading = flat.from_frame(frame, source, options, name)
+    return replace(reading, notes=reading.notes + notes)
+
+
+def _under_the_protocol(right_edges: pl.Series, source: str, options: Options) -> tuple[Options, list[str]]:
+    """VOC's devkit takes corners for the first and the last pixel, counted from 1, as its XML does."""
+    if options.boxes or options.protocol not in _VOC_PROTOCOLS:
+        return options, []
+    if not (conform.as_number(right_edges) > 1.5).any():  # shares of the image
+        return options, []
+    note = (
+        f"The corners in {source} count pixels inclusively, as in VOC's devkit. "
+        f"If they do not, use {options.advice('boxes', 'xyxy')}."
+    )
+    return replace(options, boxes="xyxy-1based"), [note]

@@ -15,21 +15,21 @@ _FIELDS = ("name", "difficult", "occluded", "truncated", "pose", "score", "confi
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
-def recognises(source: Source, options: Options) -> bool:
-    return bool(files(source, options))
-
-
 def files(source: Source, options: Options) -> list[Location]:
     inner = source.path / "Annotations"
     return source.files(".xml") or (files_in(inner, ".xml") if inner.is_dir() else [])
 
 
 def read(source: Source, options: Options) -> Reading:
+    if source.files(".xml"):
+        source.require_flat(".xml")
     images, boxes, of_2007 = [], [], True
     for path in progress.counted(files(source, options), "Reading files"):
         root, image, file = read_xml(path), stem(path), str(path)
         if root.tag.lower() != "annotation":
-            raise InputError(f"{path} is not a Pascal VOC file: its root is <{root.tag:.40}>, not <annotation>.")
+            raise InputError(
+                f"{path} has the root <{root.tag:.40}>. Pascal VOC's is <annotation>, CVAT's <annotations>."
+            )
         about = {child.tag.lower(): child for child in root}
         size = {child.tag.lower(): child.text for child in about.get("size", ())}
         # The stem is the id. `filename` is often stale after a rename, so it counts only where it agrees.
@@ -55,15 +55,16 @@ def read(source: Source, options: Options) -> Reading:
     ).drop("confidence")
     if options.side == "predictions" and len(frame) and not frame["score"].count():
         raise InputError(f"{source}: no object has a <score>. Are the targets and predictions swapped?")
-    table = conform.boxes(frame, str(source), options, "xyxy-1based")
     described = pl.DataFrame(images, dict.fromkeys(("id", "file_name", "width", "height"), pl.String), orient="row")
-    return Reading(
+    return conform.reading(
         "voc",
+        frame,
         str(source),
-        lambda: [table],
-        options.layout("xyxy-1based"),
+        options,
+        "xyxy-1based",
         images=conform.images(described, str(source)),
         lists_every_image=True,
         row_name="object",
+        labels_are="names",
         protocol="voc07" if of_2007 else "voc12",
     )

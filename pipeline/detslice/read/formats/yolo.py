@@ -1,136 +1,153 @@
-"""YOLO text: one file per image, with `class cx cy w h [score]` or a polygon, normalized."""
+"""YOLO text, one file per image. A line is a class and a shape, then perhaps a score, then perhaps a track's id.
+
+The shape is normalized: `cx cy w h`, that box with keypoints, or the points of a polygon.
+"""
 
 import polars as pl
 
+from detslice.model.account import REPEATED
 from detslice.model.errors import InputError
 from detslice.model.paths import Location
 from detslice.model.reading import Options, Reading
 from detslice.read import conform, lines, names
 from detslice.read.formats import yolo_layout
+from detslice.read.guess import fields
+from detslice.read.lines import COUNT, NUMBERS, WORDS
 from detslice.read.records import BOX
 from detslice.read.source import Source
 
-_NUMBERS = lines.WORDS.list.eval(lines.number(pl.element()))
-
-
-def recognises(source: Source, options: Options) -> bool:
-    return yolo_layout.find(source, options) is not None
+BOX_WORDS, FEWEST_POLYGON_WORDS = 5, 7  # with the class
+_TRAILING = pl.col("trailing")  # how many words follow the shape
 
 
 def files(source: Source, options: Options) -> list[Location]:
-    return _layout(source, options).files()
+    return _dataset(source, options).files()
 
 
-def _layout(source: Source, options: Options) -> yolo_layout.YoloDataset:
+def _dataset(source: Source, options: Options) -> yolo_layout.YoloDataset:
     return yolo_layout.find(source, options) or yolo_layout.around(source, options)
 
 
 def read(source: Source, options: Options) -> Reading:
-    dataset = _layout(source, options)
-    rows = lines.boxes_in(dataset.labels)
-    notes: list[str] = []
-    if options.side == "predictions":
-        rows = _with_score(rows, str(source), options, notes)
-    if dataset.keypoints or _has_keypoints(rows, str(source), options):
-        rows = rows.with_columns(lines.WORDS.list.head(5))
-    shapes = "a class and cx, cy, w, h, or a class and a polygon's points"
-    if "score" in rows:
-        shapes += ", then the score"
-    lines.require(rows, (lines.COUNT >= 5) & (lines.COUNT % 2 == 1), shapes)
+    dataset = _dataset(source, options)
+    written, notes = lines.boxes_in(dataset.labels), list(dataset.notes)
+    if options.side == "targets":  # as Ultralytics does
+        rows = written.filter(pl.struct("file", numbers=NUMBERS).is_first_distinct())
+    else:
+        rows = _with_score_last(written, str(source), options, notes)
+    keypoint_numbers = _keypoint_numbers(rows, dataset, str(source), options)
+    rows = rows.with_columns(trailing=_trailing(rows, keypoint_numbers, options))
+    if options.side == "targets":
+        _require_no_scores(rows)
+    else:
+        rows = _with_scores(rows, str(source), options)
+
+    rows = rows.with_columns(WORDS.list.head(BOX_WORDS if keypoint_numbers else COUNT - _TRAILING))
+    polygons = rows.select((COUNT > BOX_WORDS).sum()).item()
+    # Labels may mix boxes and polygons. A model writes one kind, so among its polygons four numbers are two points.
+    has_boxes = options.side == "targets" or polygons <= len(rows) / 2
     frame = rows.select(
         "file",
         "row",
-        *(["score"] if "score" in rows else []),
-        *(_boxes() if (rows["words"].list.len() > 5).any() else lines.box_at(1)),
+        pl.col("^score$"),
+        *(_extents(has_boxes) if polygons else lines.box_at(1)),
         image=pl.col("file").replace_strict(dataset.ids(), return_dtype=pl.String),
         label=lines.whole(lines.word(0)),
     )
-    table = conform.boxes(frame, str(source), options, "cxcywh-normalized")
-    return Reading(
+    return conform.reading(
         "yolo",
+        frame,
         str(source),
-        lambda: [table],
-        options.layout("cxcywh-normalized"),
+        options,
+        "cxcywh-normalized",
         images=conform.images(dataset.images(), str(source)),
-        classes=conform.indexed_classes(dataset.names, str(source)),
+        classes=conform.named_classes(dataset.names, str(source)),
         # An image without objects needs no label file, so only a list of the images is complete.
         lists_every_image=bool(dataset.listed),
         lists_every_class=bool(dataset.names),
+        keypoint_numbers=0 if polygons else keypoint_numbers,
+        skipped={REPEATED: len(written) - len(rows)},
         row_name="line",
         notes=notes,
     )
 
 
-def _has_keypoints(rows: pl.DataFrame, source: str, options: Options) -> bool:
-    """A box with keypoints looks like a polygon. But polygons differ in length, and skeletons do not."""
-    lengths = rows["words"].list.len().unique()
-    if len(lengths) != 1 or lengths[0] == 5 or options.columns == ["polygon"]:
-        return False
-    if options.boxes:
-        return True
-    words = lengths[0]
-    # After the class and the box, a keypoint is x, y, and a visibility of 0, 1 or 2.
-    visibilities = _NUMBERS.list.gather_every(3, 7).list.eval(pl.element().is_in([0.0, 1.0, 2.0])).list.all()
-    if words % 3 == 2 and words > 8 and rows.select(visibilities.all()).item():
-        return True
-    if len(rows) >= 8 and words > 9:
-        raise InputError(
-            f"{source}: every line has {words - 1} coordinates. For a box with keypoints, pass "
-            f"{options.flag('boxes')} cxcywh-normalized; for polygons, {options.flag('columns')} polygon."
+def _score_position(options: Options) -> int | None:
+    """Where the user has said that the score is."""
+    listed = options.columns if isinstance(options.columns, list) else []
+    stated = names.find(listed, *names.BOX_FIELDS["score"])
+    return listed.index(stated) if stated else None
+
+
+def _with_score_last(rows: pl.DataFrame, source: str, options: Options, notes: list[str]) -> pl.DataFrame:
+    position = _score_position(options)
+    if options.columns is None and fields.yolo_score_is_second(rows):
+        notes.append(f"Read the second field of {source} as the score: with the last, many boxes leave the image.")
+        position = 1
+    if position == 1:
+        return rows.with_columns(words=pl.concat_list(lines.word(0), WORDS.list.slice(2, 4), lines.word(1)))
+    if position is not None:
+        return rows.with_columns(words=pl.concat_list(WORDS.list.head(BOX_WORDS), lines.word(position)))
+    return rows
+
+
+def _keypoint_numbers(
+    rows: pl.DataFrame, dataset: yolo_layout.YoloDataset, source: str, options: Options
+) -> int | None:
+    """As in `Reading`. What the user says comes first, then what either side declares, and only then a guess."""
+    if options.columns == ["polygon"]:
+        return 0
+    declared = options.keypoint_numbers if dataset.keypoint_numbers is None else dataset.keypoint_numbers
+    if declared is not None and not options.boxes:
+        return declared
+    # Labels whose data.yaml has no kpt_shape are polygons to Ultralytics.
+    may_ask = options.side == "predictions" or not dataset.has_yaml
+    return fields.yolo_keypoint_numbers(rows, source, options, may_ask=may_ask) or declared
+
+
+def _trailing(rows: pl.DataFrame, keypoint_numbers: int | None, options: Options) -> pl.Expr:
+    """How many words follow each line's shape: none, a score or a track's id, or both."""
+    if keypoint_numbers:
+        # A model without keypoints writes plain boxes, also for a dataset that has them.
+        with_keypoints = BOX_WORDS + keypoint_numbers
+        trailing = COUNT - pl.when(with_keypoints <= COUNT).then(with_keypoints).otherwise(BOX_WORDS)
+        lines.require(
+            rows, trailing.is_between(0, 2), f"a class, a box and the {keypoint_numbers} numbers of kpt_shape"
         )
-    return False
+        return trailing
+    # A class and any shape are an odd number of words, so a line with both a score and an id is odd again.
+    is_odd = (COUNT % 2 == 1) & (COUNT != BOX_WORDS)
+    has_ids = options.side == "predictions" and fields.end_with_track_ids(rows.filter(is_odd), above=0)
+    return pl.when(is_odd & has_ids).then(2).otherwise(1 - COUNT % 2)
 
 
-def _boxes() -> list[pl.Expr]:
-    """A box as it stands, and a polygon's extent."""
-    xs, ys = (_NUMBERS.list.gather_every(2, offset) for offset in (1, 2))
-    sound = _NUMBERS.list.eval(pl.element().is_finite().fill_null(False)).list.all()
+def _require_no_scores(labels: pl.DataFrame) -> None:
+    are_tracks = fields.on_all(labels, _TRAILING == 1) and fields.end_with_track_ids(labels, above=-1)
+    expected = "a class and cx, cy, w, h, or a class and a polygon's points. Only predictions have a score"
+    lines.require(labels, (_TRAILING == 0) | are_tracks, expected)
+
+
+def _with_scores(rows: pl.DataFrame, source: str, options: Options) -> pl.DataFrame:
+    """A line without a score gets none, and validation reports it."""
+    alone = rows.filter(_TRAILING == 1)
+    only_ids = _score_position(options) is None and fields.end_with_track_ids(alone, above=1)
+    has_score = (_TRAILING == 2) | ((_TRAILING == 1) & (not only_ids))
+    rows = rows.with_columns(score=pl.when(has_score).then(lines.word(COUNT - _TRAILING)))
+    if len(rows) and not rows["score"].count():
+        raise InputError(f"{source} has no scores. Save predictions with save_conf=True. Or are these the labels?")
+    return rows
+
+
+def _extents(has_boxes: bool) -> list[pl.Expr]:
+    """A box as it stands, and a polygon's extent. Fewer than three points give nulls, which validation reports."""
+    xs, ys = (NUMBERS.list.gather_every(2, offset) for offset in (1, 2))
+    is_box = (COUNT == BOX_WORDS) & has_boxes
+    is_polygon = (COUNT >= FEWEST_POLYGON_WORDS) & NUMBERS.list.eval(
+        pl.element().is_finite().fill_null(False)
+    ).list.all()
     centres = [(axis.list.min() + axis.list.max()) / 2 for axis in (xs, ys)]
     extent = [*centres, *(axis.list.max() - axis.list.min() for axis in (xs, ys))]
     return [
-        pl.when(lines.COUNT == 5).then(lines.number(lines.word(1 + index))).when(sound).then(extent[index]).alias(name)
+        pl.when(is_box).then(lines.number(lines.word(1 + index))).when(is_polygon).then(extent[index]).alias(name)
         for index, name in enumerate(BOX)
     ]
-
-
-def _with_score(rows: pl.DataFrame, source: str, options: Options, notes: list[str]) -> pl.DataFrame:
-    """Take the score out of the words."""
-
-    def on_all_lines(condition: pl.Expr) -> bool:
-        return bool(len(rows) and rows.select(condition.all()).item())
-
-    last = lines.number(lines.word(-1))
-    if on_all_lines((last == last.round()) & (lines.COUNT > 5)) and rows.select((last > 1).any()).item():
-        rows = rows.with_columns(lines.WORDS.list.head(lines.COUNT - 1))  # a tracker's id
-    if options.boxes and not options.columns and on_all_lines(lines.COUNT > 7):
-        return rows.with_columns(score=lines.word(-1), words=lines.WORDS.list.head(5))  # keypoints lie between
-    if on_all_lines(lines.COUNT % 2 == 1):
-        message = f"{source} has no scores. Save predictions with save_conf=True. Or are these the labels?"
-        if len(rows["words"][0]) > 7:
-            message += f" For boxes with keypoints, pass {options.flag('boxes')} cxcywh-normalized."
-        raise InputError(message)
-    if _score_is_second(rows, source, options, notes):
-        return rows.with_columns(score=lines.word(1), words=pl.concat_list(lines.word(0), lines.WORDS.list.slice(2)))
-    lines.require(rows, lines.COUNT % 2 == 0, "a class, a box or polygon, and the score")
-    position = lines.COUNT - 1
-    return rows.with_columns(score=lines.word(position), words=lines.WORDS.list.head(position))
-
-
-def _score_is_second(rows: pl.DataFrame, source: str, options: Options, notes: list[str]) -> bool:
-    if isinstance(options.columns, list):
-        stated = names.find(options.columns, *names.BOX_FIELDS["score"])
-        return stated is not None and options.columns.index(stated) == 1
-    if len(rows) < 8:
-        return False
-    leaving = _leaving(rows, 1)
-    if leaving > 0.2 and _leaving(rows, 2) < 0.25 * leaving:
-        notes.append(f"Read the second field of {source} as the score: with the last, many boxes leave the image.")
-        return True
-    return False
-
-
-def _leaving(rows: pl.DataFrame, start: int) -> float:
-    """The share of boxes that leave the image, if they start at that word."""
-    x, y, w, h = (lines.number(lines.word(start + offset)) for offset in range(4))
-    outside = ((x - 0.5).abs() + w / 2 > 0.55) | ((y - 0.5).abs() + h / 2 > 0.55)
-    return float(rows.head(10_000).select((outside & (lines.COUNT == 6)).mean()).item() or 0)

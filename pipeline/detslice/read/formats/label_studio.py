@@ -1,0 +1,143 @@
+"""Label Studio's JSON and JSON-MIN exports: one task per image, with regions in percent of its size."""
+
+import math
+import re
+from dataclasses import replace
+from typing import Any
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from detslice.model.errors import InputError
+from detslice.model.paths import Location
+from detslice.model.reading import Options, Reading
+from detslice.read.nested import EVERY_KEY, Nested, Record, extent
+from detslice.read.pictures import IMAGE_SUFFIXES
+from detslice.read.source import Source
+
+_UPLOADED = re.compile(r"^.*upload/\d+/[0-9a-f]{8}-")  # what Label Studio puts before an uploaded file's name
+_CLASS_KEYS = ("rectanglelabels", "polygonlabels", "ellipselabels", "labels")
+
+
+def _data(task: Record) -> Record:
+    data: Record = task.get("data", {key: task[key] for key in task.keys() & {"image", "img", "ocr", "url"}})
+    return data
+
+
+def _image_key(task: Record) -> str:
+    data = _data(task)
+    named = (key for key, value in data.items() if urlsplit(str(value)).path.lower().endswith(IMAGE_SUFFIXES))
+    return "image" if "image" in data else next(named, next(iter(data), "image"))
+
+
+def _file_name(task: Record) -> str:
+    """The path in the image's address. The rest may be a signature, which must not reach a table."""
+    address = urlsplit(_data(task)[_image_key(task)])
+    local = parse_qs(address.query).get("d")
+    return _UPLOADED.sub("", local[0] if local else unquote(address.path)).lstrip("/")
+
+
+def _results(task: Record, key: str) -> list[Record] | None:
+    """One annotation's or prediction's results, or None if the task has none."""
+    if "data" not in task:  # JSON-MIN
+        regions = [entry for value in task.values() if isinstance(value, list) for entry in value]
+        found = [{**region, "value": region} for region in regions if isinstance(region, dict)]
+        return found if found or "annotation_id" in task else None
+    entries = task.get(key) or (task.get("completions") if key == "annotations" else None) or []
+    entries = [entry for entry in entries if isinstance(entry, dict) and not entry.get("was_cancelled")]
+    if key == "predictions" and len({entry.get("model_version") for entry in entries}) > 1:
+        raise ValueError("it has the predictions of several models. Export those of one.")
+    if not entries:
+        return None
+    latest = max(reversed(entries), key=lambda entry: (bool(entry.get("ground_truth")), entry.get("updated_at") or ""))
+    return [{"score": latest.get("score"), **result} for result in latest.get("result") or []]
+
+
+def _is_region(result: Record) -> bool:
+    return not {"x", "points", "rle"}.isdisjoint(result["value"])
+
+
+def _choices(results: list[Record]) -> Record:
+    chosen = (result for result in results if "choices" in result["value"])
+    return {result["from_name"]: ", ".join(result["value"]["choices"]) for result in chosen}
+
+
+def _regions(results: list[Record] | None) -> list[Record] | None:
+    """A region's shape, its class and its choices may be separate results, with one id."""
+    if results is None:
+        return None
+    parts: dict[Any, list[Record]] = {}
+    for position, result in enumerate(filter(_is_region, results)):
+        parts.setdefault(result.get("id") or position, []).append(result)
+    return [
+        {**own[0], **{key: value for result in own for key, value in result["value"].items()}, "own": _choices(own)}
+        for own in parts.values()
+    ]
+
+
+def _any_results(task: Record) -> list[Record]:
+    return _results(task, "annotations") or _results(task, "predictions") or []
+
+
+def _side(task: Record, name: str) -> Any:
+    return next((result[name] for result in _any_results(task) if name in result), None)
+
+
+def _image_properties(task: Record) -> Record:
+    whole = [result for result in _results(task, "annotations") or [] if not _is_region(result)]
+    return {key: value for key, value in _data(task).items() if key != _image_key(task)} | _choices(whole)
+
+
+def _corners(region: Record) -> list[float] | None:
+    """In pixels, or as shares where the region does not have its image's size."""
+    across, down = (region.get(f"original_{side}", 1) / 100 for side in ("width", "height"))
+    if "points" in region:
+        return extent([(x * across, y * down) for x, y in region["points"]])
+    angle = math.radians(region.get("rotation") or 0)
+    cos, sin = math.cos(angle), math.sin(angle)
+    if "radiusX" in region:
+        x, y, a, b = region["x"] * across, region["y"] * down, region["radiusX"] * across, region["radiusY"] * down
+        dx, dy = math.hypot(a * cos, b * sin), math.hypot(a * sin, b * cos)
+        return [x - dx, y - dy, x + dx, y + dy]
+    if "height" not in region:  # a keypoint or a brush mask
+        return None
+    x, y, w, h = region["x"] * across, region["y"] * down, region["width"] * across, region["height"] * down
+    # A rectangle turns about its top left corner.
+    return extent([(x + u * cos - v * sin, y + u * sin + v * cos) for u in (0, w) for v in (0, h)])
+
+
+_FORMAT = Nested(
+    "label-studio",
+    "xyxy",
+    image={
+        "id": _file_name,
+        "file_name": _file_name,
+        "width": lambda task: _side(task, "original_width"),
+        "height": lambda task: _side(task, "original_height"),
+        EVERY_KEY: _image_properties,
+    },
+    objects=(
+        lambda task: _regions(_results(task, "annotations")),
+        lambda task: _regions(_results(task, "predictions")),
+    ),
+    box=_corners,
+    fields={
+        "label": lambda region: next((region[key][0] for key in _CLASS_KEYS if region.get(key)), None),
+        "score": "score",
+        "has size": lambda region: "original_width" in region,
+        EVERY_KEY: "own",
+    },
+    row_name="task",
+    facts={"lists_every_image": True, "labels_are": "names"},
+)
+
+
+def files(source: Source, options: Options) -> list[Location]:
+    return _FORMAT.files(source, options)
+
+
+def read(source: Source, options: Options) -> Reading:
+    decoded = _FORMAT.decode(source, files(source, options), options)
+    has_size = set(decoded.boxes.get_column("has size", default=[]))
+    if len(has_size) > 1:
+        raise InputError(f"{source}: only some regions have 'original_width' and 'original_height'. Give all or none.")
+    format = replace(_FORMAT, layout="xyxy-normalized") if has_size == {False} else _FORMAT
+    return format.conformed(decoded._replace(boxes=decoded.boxes.drop("has size", strict=False)), source, options)
