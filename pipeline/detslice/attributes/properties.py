@@ -147,7 +147,7 @@ def _remarks(unsliced: dict[str, pl.Series]) -> list[str]:
 
 
 def _folded(text: pl.Series) -> pl.Series:
-    return text.str.normalize("NFC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
+    return text.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
 
 
 def _spelled_one_way(text: pl.Series) -> pl.Series:

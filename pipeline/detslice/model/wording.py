@@ -34,8 +34,8 @@ def printable(value: object) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(value))
 
 
-def nearest(name: str, others: Iterable[str]) -> str | None:
+def nearest(name: str, others: Iterable[str], likeness: float = 0.65) -> str | None:
     """The other name that is spelled most like this one, if any is alike."""
     folded = {other.casefold(): other for other in islice(others, MOST_COMPARED)}
-    close = difflib.get_close_matches(name.casefold()[:200], folded, n=1, cutoff=0.65)
+    close = difflib.get_close_matches(name.casefold()[:200], folded, n=1, cutoff=likeness)
     return folded[close[0]] if close else None

@@ -49,7 +49,7 @@ def as_number(values: pl.Series) -> pl.Series:
     numbers = values.cast(pl.Float64, strict=False)
     if numbers.null_count() == values.null_count():
         return numbers
-    return _with_decimal_points(values.str.strip_chars()).cast(pl.Float64, strict=False)
+    return _with_decimal_points(values.str.normalize("NFKC").str.strip_chars()).cast(pl.Float64, strict=False)
 
 
 def _with_decimal_points(text: pl.Series) -> pl.Series:

@@ -112,10 +112,14 @@ def _may_hold_boxes(path: Location) -> bool:
     return words == [""] or sum(map(is_number, words)) >= 4
 
 
+def as_float(word: str) -> float:
+    return float(word.replace(",", "."))
+
+
 def is_number(word: str, low: float = -float("inf"), high: float = float("inf")) -> bool:
     """Whether the word is a number within the bounds. NaN is outside no bounds, so it passes."""
     try:
-        value = float(word.replace(",", "."))
+        value = as_float(word)
     except ValueError:
         return False
     return not (value < low or value > high)

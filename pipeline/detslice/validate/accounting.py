@@ -24,7 +24,8 @@ BY_CHANCE = 1e-3  # a run of images without predictions is suspected if it is th
 MANY_DUPLICATES = 0.02  # of a side's rows
 MANY_STRANGERS = 0.25  # of the images, that only the predictions name
 FEWEST_VOTES, STEADY = 4, 0.8  # confident predictions of a class, and their share, that lie on one other class
-MOST_NAMED = 20  # classes for which a nearest name is sought
+MOST_NAMED, MOST_LISTED = 20, 8  # classes for which a nearest name is sought, and that a remark lists
+NEARLY_THE_SAME = 0.85  # how alike the names of two labelled classes must be to be pointed out
 
 
 @dataclass(frozen=True)
@@ -149,7 +150,12 @@ def _classes_without_predictions(
         )
     others = [name for name in unpredicted if name not in renames.values()]
     if others and predictions.any():
-        said.remarks.append(f"Targets but no predictions in {count(len(others), 'class')}: {some(others, 8)}.")
+        sentence = f"Targets but no predictions in {count(len(others), 'class')}: {some(others, MOST_LISTED)}."
+        predicted = [name for name, number in zip(join.names, predictions, strict=True) if number]
+        for name in others[:MOST_LISTED]:
+            if twin := nearest(name, predicted, NEARLY_THE_SAME):
+                sentence += f" The nearest predicted name to {some([name])} is {some([twin])}."
+        said.remarks.append(sentence)
     return twins
 
 

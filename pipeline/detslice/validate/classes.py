@@ -216,7 +216,7 @@ def _renamer(settings: Settings, known: list[str], aliases: dict[str, str]) -> C
 
 
 def _folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def _speller(names: list[str]) -> Callable[[str], str]:

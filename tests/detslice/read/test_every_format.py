@@ -110,6 +110,14 @@ def test_files_as_people_save_them(tmp_path, expected, name, side):
         assert_same(evaluate(name, paths), expected[name])
 
 
+@pytest.mark.parametrize("name", ["coco", "lvis", "mot", "visdrone", "visdrone-vid", "crowdhuman"])
+def test_whole_numbers_that_are_written_with_a_point(tmp_path, expected, name):
+    paths = pair(tmp_path, name, "targets")
+    path = input_files(paths[0], Options("targets"))[0]
+    path.write_text(re.sub(r'(?<![\w."])\d+(?![\w."])', r"\g<0>.0", path.read_text()))
+    assert_same(evaluate(name, paths), expected[name])
+
+
 @pytest.mark.parametrize("name", ["csv", "jsonl", "cvat", "kitti", "voc", "text"])
 def test_gzip_and_capital_endings(tmp_path, expected, name):
     labels, predictions = pair(tmp_path, name, "targets")

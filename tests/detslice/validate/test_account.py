@@ -155,6 +155,11 @@ def test_a_class_that_the_model_never_finds_is_named_but_not_suspected():
     assert (account.suspicions, account.remarks) == ([], ["Targets but no predictions in 1 class: 'c2'."])
 
 
+def test_a_class_that_the_labels_spell_in_two_ways_is_pointed_out():
+    account = detslice.evaluate(named(["car", "car."]), named(["car", "car"], score=0.9)).account
+    assert account.remarks[0].endswith("The nearest predicted name to 'car.' is 'car'.")
+
+
 def test_images_that_only_the_predictions_name_are_counted():
     account = detslice.evaluate(named(["car"] * 10), named(["car"] * 20, score=0.9)).account
     assert (account.images_only_in_predictions, "Only the predictions name 10" in account.suspicions[0]) == (10, True)

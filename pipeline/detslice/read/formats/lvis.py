@@ -38,7 +38,7 @@ def from_document(document: Any, source: str, options: Options) -> Reading:
         lists = [row.get(key) or [] for row in rows]
         if not all(isinstance(ids, list) for ids in lists):
             raise InputError(f"{source}: an image's '{key}' is not a list.")
-        ids = pl.Series([[str(n) for n in ids] for ids in lists], dtype=pl.List(pl.String))
+        ids = pl.Series([[str(n).removesuffix(".0") for n in ids] for ids in lists], dtype=pl.List(pl.String))
         images = images.append_column(column, ids.to_arrow())
     urls = conform.as_text(records.column("url", [row.get("coco_url") for row in rows])).str.extract(r"([^/]+/[^/]+)$")
     file_names = pl.Series(images["file_name"]).fill_null(urls).to_arrow().cast("string")
@@ -53,6 +53,8 @@ def from_document(document: Any, source: str, options: Options) -> Reading:
         images=images.set_column(1, "file_name", file_names),
         protocol="lvis",
         frequencies={
-            str(c.get("id")): str(c["frequency"]) for c in document.get("categories") or [] if "frequency" in c
+            str(c.get("id")).removesuffix(".0"): str(c["frequency"])
+            for c in document.get("categories") or []
+            if "frequency" in c
         },
     )

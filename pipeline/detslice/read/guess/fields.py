@@ -6,7 +6,7 @@ from detslice.model.errors import InputError
 from detslice.model.reading import Options
 from detslice.read import lines
 from detslice.read.lines import COUNT, NUMBERS
-from detslice.read.source import is_number
+from detslice.read.source import as_float, is_number
 
 ENOUGH_LINES = 8  # fewer can fit another reading by chance
 SAMPLE_LINES = 10_000
@@ -105,7 +105,7 @@ def likely_columns(first_lines: list[list[str]], options: Options) -> list[str] 
     if len(starts) != 1:
         return None
     start = starts[0]
-    x, y, third, fourth = ([float(v.replace(",", ".")) for v in values] for values in fields[start : start + 4])
+    x, y, third, fourth = (list(map(as_float, values)) for values in fields[start : start + 4])
     are_corners = all(low <= high for low, high in zip(x + y, third + fourth, strict=True))
     named[start : start + 4] = ["x1", "y1", "x2", "y2"] if are_corners else ["x", "y", "w", "h"]
     named[0] = "image"

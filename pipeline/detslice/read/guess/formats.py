@@ -9,7 +9,7 @@ from detslice.read import arrow_files, delimited
 from detslice.read.files import JSON_LINES, read_text
 from detslice.read.formats import huggingface, kitti, lvis, mot, openimages, voc, voc_results, wider, yolo_layout
 from detslice.read.guess.columns import four_box_columns, has_box
-from detslice.read.source import Source, first_words, is_number
+from detslice.read.source import Source, as_float, first_words, is_number
 
 Record = dict[str, Any]
 
@@ -123,16 +123,16 @@ def _is_mot(words: list[str]) -> bool:
     if len(words) not in (7, 9, 10) or not all(map(is_number, words)):
         return False
     in_pixels = not all(is_number(word, 0, 1.5) for word in words[2:6])
-    return in_pixels and float(words[0].replace(",", ".")).is_integer()
+    return in_pixels and as_float(words[0]).is_integer()
 
 
 def _is_visdrone_video(source: Source, options: Options) -> bool:
     """Where MOT has three world coordinates, it has a category, and in labels two levels. Results look like MOT's."""
     if options.side == "predictions":
         return options.labels_format == "visdrone-vid" and source.mostly(lambda words: len(words) == 10)
-    endings = [" ".join(words[7:]) for words in source.first_lines]
-    has_levels = all(re.fullmatch(r"(\d|1[01]) [012] [012]", ending) for ending in endings)
-    return has_levels and any(not ending.startswith("0") for ending in endings)
+    endings = [[as_float(word) for word in words[7:]] for words in source.first_lines if _is_mot(words)]
+    has_levels = all(len(own) == 3 and own[0] in range(12) and {*own[1:]} <= {0, 1, 2} for own in endings)
+    return has_levels and any(own[0] for own in endings)
 
 
 def _is_wider(first_lines: list[list[str]]) -> bool:
