@@ -326,6 +326,16 @@ def wider(folder, rows):
     return folder
 
 
+def torchvision(folder, rows):
+    def item(image):
+        own = _own(rows, image)
+        last = "scores" if rows is PREDICTIONS else "occlusion"
+        corners = [[x, y, x + w, y + h] for _, x, y, w, h, _ in own]
+        return {"image_id": image, "boxes": corners, "labels": [row[0] for row in own], last: [row[-1] for row in own]}
+
+    return _text(folder / "dicts.json", [json.dumps(list(map(item, IMAGES)))])
+
+
 WRITERS = {
     "coco": coco,
     "lvis": lvis,
@@ -350,6 +360,7 @@ WRITERS = {
     "darknet": darknet,
     "crowdhuman": crowdhuman,
     "wider": wider,
+    "torchvision": torchvision,
 }
 LABEL_FORMATS = [name for name in WRITERS if name not in ("voc-results", "darknet")]
 ONE_CLASS = {"crowdhuman": "person", "wider": "face"}

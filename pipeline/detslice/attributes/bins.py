@@ -29,4 +29,6 @@ def quartile_edges(numbers: pl.Series) -> list[float]:
     spread = (quartiles[-1] - quartiles[0]) or (finite[-1] - finite[0])
     digits = 1 - math.floor(math.log10(min(spread, 1e300)))
     edges = sorted({edge for quartile in quartiles if finite[0] < (edge := round(quartile, digits)) <= finite[-1]})
-    return edges or [finite.filter(finite > finite[0])[0]]
+    above = finite.filter(finite > finite[0])  # where most values are the lowest, such as 0
+    middle = above[len(above) // 2]
+    return edges or [rounded if finite[0] < (rounded := round(middle, digits)) <= finite[-1] else middle]

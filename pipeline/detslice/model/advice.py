@@ -24,6 +24,8 @@ WITH_A_FLAG = (
 _KEYS = "|".join(dict.fromkeys([*WITH_A_FLAG, *Settings.model_fields]))
 _ADVICE = re.compile(rf"`({_KEYS})([. ][^`]*)?`")
 
+MOST_CLASSES = 100  # that advice spells out
+
 Spelling = Callable[[str], str]
 
 
@@ -35,6 +37,8 @@ def setting(key: str, value: object, *, under: str | None = None) -> str:
 
 def classes_of_predictions(names: dict[str, str]) -> str:
     """Advice that gives each of the predictions' class ids its name, as a plain list if the ids run from 0."""
+    if len(names) > MOST_CLASSES:
+        return "`prediction_classes` with the model's own list"
     in_order = [names.get(str(position)) for position in range(len(names))]
     return setting("prediction_classes", names if None in in_order else in_order)
 

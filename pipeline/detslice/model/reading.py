@@ -116,7 +116,7 @@ class Reading:
     labels_are: LabelKind = "ids"  # what a label is where it is all digits
     positional: bool = False  # predictions that pair with the targets' images by position
     protocol: str = "coco"  # the default for these labels
-    keypoint_numbers: int | None = None  # how many follow the box on a YOLO line; 0 where lines are polygons
+    keypoint_numbers: int | None = None  # how many follow the box on a YOLO line; 0 if declared polygons
     every_class: list[str] = field(default_factory=list)  # labels whose boxes are regions for all classes
     regions_erase: bool = False  # a box that lies half or more on those regions does not exist
     lookalikes: dict[str, list[str]] = field(default_factory=dict)  # class: classes that it ignores

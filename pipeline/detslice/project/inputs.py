@@ -25,7 +25,7 @@ def input_at(path: str | Location, role: str, settings: Settings, store: Store) 
         files = input_files(place, Options.of_predictions(settings))
     else:
         files = image_list_files(place)
-    digest, modified = fingerprint(files, store)
+    digest, modified = fingerprint(files, place, store)
     return Input(path=str(place), fingerprint=digest, modified=modified)
 
 

@@ -12,8 +12,8 @@ import pyarrow as pa
 from detslice.model.errors import InputError
 from detslice.model.paths import Location, locate, stem
 from detslice.model.reading import Options, Reading
-from detslice.read import conform, delimited, flat
-from detslice.read.files import YAML
+from detslice.read import arrow_files, conform, delimited, flat
+from detslice.read.files import JSON_LINES, YAML
 from detslice.read.formats import (
     bdd,
     coco,
@@ -69,6 +69,7 @@ FORMATS: dict[str, Format] = {
     "openimages": openimages,
     "table": table,
     "text": text,
+    "torchvision": tensors,
     "visdrone": visdrone,
     "visdrone-vid": visdrone_vid,
     "voc": voc,
@@ -122,12 +123,15 @@ def _read(given: Any, options: Options) -> Reading:
 
 def input_files(path: Location, options: Options) -> list[Location]:
     source = Source(path)
-    if path.is_dir() or source.suffix in _WITH_COMPANIONS or stem(path) == huggingface.METADATA:
+    may_have_class_names = source.suffix in (*arrow_files.PARQUET, *JSON_LINES) and huggingface.names_file(path)
+    if path.is_dir() or source.suffix in _WITH_COMPANIONS or stem(path) == huggingface.METADATA or may_have_class_names:
         return _format_of(source, options).files(source, options)
     return [path]
 
 
 def _format_of(source: Source, options: Options) -> Format:
+    if options.side == "predictions" and source.is_empty_folder:
+        return text  # YOLO's tools write no file for an image on which they find nothing
     if options.format is None:
         if message := unknown.binary_kind(source):
             raise InputError(message)

@@ -13,7 +13,8 @@ from detslice.model.paths import Location, files_under, suffix
 from detslice.read.source import Source
 
 PARQUET = (".parquet", ".pq")
-SUFFIXES = (*PARQUET, ".arrow", ".feather", ".ipc")
+_ARROW = (".arrow", ".feather", ".ipc")
+SUFFIXES = (*PARQUET, *_ARROW)
 BATCH_ROWS = 1 << 20
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
@@ -26,10 +27,18 @@ def is_a_table(source: Source) -> bool:
 
 def tables_under(source: Source) -> list[Location]:
     """The file, or those in the folder and below it, but for `_temporary` and the like."""
-    if source.suffix:
-        return [source.path]
-    found = files_under(source.path, *SUFFIXES)
+    if not source.path.is_dir():
+        return [source.path] if source.suffix or _is_parquet(source.path) else []
+    found = (path for path in files_under(source.path, "") if suffix(path) in SUFFIXES or _is_parquet(path))
     return [path for path in found if not any(name.startswith("_") for name in folders_between(source.path, path))]
+
+
+def _is_parquet(path: Location) -> bool:
+    """Hive and Athena give their files no ending. Spark's `_metadata` only describes the others."""
+    if suffix(path) or path.name.startswith("_") or not path.is_file():
+        return False
+    with _readable(path), path.open("rb") as file:
+        return bool(file.read(4) == b"PAR1")
 
 
 def folders_between(root: Location, path: Location) -> tuple[str, ...]:
@@ -52,7 +61,7 @@ def _readable(path: Location) -> Iterator[None]:
 
 def schema_of(path: Location) -> pa.Schema:
     with _readable(path), path.open("rb") as file:
-        return pq.read_schema(file) if suffix(path) in PARQUET else pa.ipc.open_file(file).schema
+        return pq.read_schema(file) if suffix(path) not in _ARROW else pa.ipc.open_file(file).schema
 
 
 def frames(paths: list[Location], root: Location, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
@@ -80,7 +89,7 @@ def _joined(parts: list[pl.DataFrame], root: Location) -> pl.DataFrame:
 
 def _frames_of(path: Location, columns: list[str] | None) -> Iterator[pl.DataFrame]:
     with _readable(path), path.open("rb") as file:
-        if suffix(path) in PARQUET:
+        if suffix(path) not in _ARROW:
             parquet = pq.ParquetFile(file, pre_buffer=False)
             has_rows = parquet.metadata.num_rows > 0
             batches = parquet.iter_batches(BATCH_ROWS, columns=columns) if has_rows else [parquet.read(columns)]

@@ -163,7 +163,8 @@ def images(frame: pl.DataFrame, source: str) -> pa.Table:
     sizes = pl.select(pl.when(known).then(side) for side in (width, height))
     declared = pl.DataFrame([ids, as_text(full["file_name"]), *sizes, as_text(full["video"]).alias("group")])
     table = declared.to_arrow().cast(IMAGES)
-    for name, values in _properties(frame, set(_IMAGE_COLUMNS)).items():
+    worded = {side.name for side in (width, height) if not side.count() and full[side.name].dtype == pl.String}
+    for name, values in _properties(frame, set(_IMAGE_COLUMNS) - worded).items():
         table = table.append_column(name, values)
     return table
 

@@ -6,11 +6,13 @@ from dataclasses import replace
 import polars as pl
 import pyarrow as pa
 
+from detslice.model import advice
 from detslice.model.errors import InputError
 from detslice.model.reading import NO_CLASS, Options, Reading
 from detslice.model.wording import some
-from detslice.read import conform, names, video
+from detslice.read import conform, names, splits, video
 from detslice.read.guess import columns as guess
+from detslice.read.guess import runs
 from detslice.read.records import BOX
 
 Parts = Callable[[], Iterable[pl.DataFrame]]
@@ -26,7 +28,7 @@ def from_parts(given: Parts, source: str, options: Options, name: str = "table")
     """`given` yields the table in pieces, afresh at each call."""
 
     def parts() -> Iterator[pl.DataFrame]:
-        return (_with_frame_ids(mapped(part, source, options)) for part in given())
+        return (_with_frame_ids(_of_the_split(mapped(part, source, options), source, options)) for part in given())
 
     first = next(parts())
     box_names, usual = guess.box_columns(first.columns, source, options)
@@ -34,7 +36,10 @@ def from_parts(given: Parts, source: str, options: Options, name: str = "table")
     image = guess.image_columns(first, rest, box_names, usual, source)
     label = guess.class_columns(first, rest)
     # A row with an image and nothing else says that the image has no boxes.
-    blank = pl.all_horizontal(pl.col(*box_names, *label.values()).is_null()) if label else pl.lit(False)
+    score = names.found(rest, {"score": names.BOX_FIELDS["score"]})
+    blank = (
+        pl.all_horizontal(pl.col(*box_names, *label.values(), *score.values()).is_null()) if label else pl.lit(False)
+    )
     described = "id" in image and (len(set(image.values())) > 1 or first.select(blank.any()).item())
     images = _distinct(parts, image) if described else None
     classes = _distinct(parts, label) if len(label) == 2 else None
@@ -66,7 +71,31 @@ def from_parts(given: Parts, source: str, options: Options, name: str = "table")
         row_name="line" if name in ("csv", "jsonl") else "row",
         labels_are=names.label_kind(*label.values()) if len(label) == 1 else "ids",
         notes=notes,
+        suspicions=runs.in_columns(first, source) if options.side == "predictions" else _pooled_splits(first, source),
     )
+
+
+def _of_the_split(frame: pl.DataFrame, source: str, options: Options) -> pl.DataFrame:
+    """A table may have a column `split`."""
+    column = names.find(frame.columns, "split")
+    if column is None or options.split is None:
+        return frame
+    own = conform.as_text(frame[column]).str.to_lowercase()
+    is_wanted = own.is_in([name.lower() for name in splits.spellings(options.split)])
+    if options.side == "targets" and len(frame) and not is_wanted.any():
+        raise InputError(f"{source} has no split '{options.split}'. Its splits are {some(own.unique().sort())}.")
+    return frame.filter(is_wanted)
+
+
+def _pooled_splits(frame: pl.DataFrame, source: str) -> list[str]:
+    column = names.find(frame.columns, "split")
+    present = conform.as_text(frame[column]).drop_nulls().unique().sort().to_list() if column else []
+    others = [name for name in present if name.lower() != "train"]
+    if not others or others == present:
+        return []
+    return [
+        f"{source} has the splits {some(present)}, and all count. For one, use {advice.setting('split', others[-1])}."
+    ]
 
 
 def mapped(frame: pl.DataFrame, source: str, options: Options) -> pl.DataFrame:

@@ -18,7 +18,7 @@ from detslice.read.formats import coco
 from detslice.read.pictures import IMAGE_SUFFIXES, image_size
 from detslice.read.source import Source
 
-_ID_NAMES = (*names.IMAGE_FIELDS["id"], *names.IMAGE_FIELDS["file_name"])
+_ID_NAMES = (*names.IMAGE_FIELDS["id"], *names.IMAGE_FIELDS["file_name"], "stem")
 
 
 def read_image_list(given: Any) -> pa.Table | None:
@@ -69,6 +69,8 @@ def _from_ids(ids: Sequence[Any], source: str) -> pa.Table:
 
 def _from_table(frame: pl.DataFrame, source: str) -> pa.Table:
     known = names.standardize(frame, names.IMAGE_FIELDS)
+    if "id" not in known and "file_name" not in known:
+        known = names.standardize(known, {"file_name": ("stem",)})
     if "id" not in known and "file_name" not in known:
         raise InputError(f"{source} needs a column 'id' or 'file_name'. It has {some(frame.columns, 20)}.")
     return conform.images(known if "id" in known else known.with_columns(id="file_name"), source)

@@ -19,7 +19,7 @@ BOX_FIELDS: Synonyms = {
     "score": ("score", "confidence", "conf", "scores"),
     "area": ("area",),
     "iscrowd": ("iscrowd", "crowd", "is_group_of"),
-    "ignore": ("ignore", "ignored"),
+    "ignore": ("ignore",),
     "difficult": ("difficult",),
     "occlusion": ("occlusion", "occlusion_level"),
     "occluded": ("occluded", "is_occluded"),
@@ -30,7 +30,7 @@ BOX_FIELDS: Synonyms = {
 FIELDS_BY_CLASS_ID: Synonyms = {**BOX_FIELDS, "label": (*_CLASS_IDS, *BOX_FIELDS["label"])}
 IMAGE_FIELDS: Synonyms = {
     "id": ("id", "image_id"),
-    "file_name": ("file_name", "im_name", "image", "image_name", "image_path", "file", "path", "name", "stem"),
+    "file_name": ("file_name", "im_name", "image", "image_name", "image_path", "file", "path", "name"),
     "width": ("image_width", "width"),
     "height": ("image_height", "height"),
     "video": ("video_id", "video_name", "video", "sequence", "sequence_id"),
@@ -89,5 +89,7 @@ def standardize(frame: pl.DataFrame, fields: Synonyms) -> pl.DataFrame:
     """Rename the columns that `fields` knows, and drop their unused synonyms, which are not properties."""
     chosen = found(frame.columns, fields)
     known = {plain(name) for field, names in fields.items() for name in (field, *names)} | {"row"}
+    if fields is IMAGE_FIELDS and plain(chosen.get("file_name", "")) != "name":
+        known.remove("name")  # beside a file's name, it names something else
     others = [frame[name] for name in frame.columns if plain(name) not in known]
     return pl.DataFrame([*(frame[name].alias(field) for field, name in chosen.items()), *others])

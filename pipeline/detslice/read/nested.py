@@ -141,9 +141,3 @@ def _box_frame(boxes: list[Record], image_ids: pl.Series, source: str, options: 
             image_ids.gather([box["owner"] for box in boxes]).alias("image"),
         ]
     ), classes
-
-
-def extent(points: Sequence[Sequence[float | str]]) -> list[float]:
-    """The corners of the upright box around the points."""
-    xs, ys = zip(*((float(x), float(y)) for x, y in points), strict=True)
-    return [min(xs), min(ys), max(xs), max(ys)]

@@ -9,6 +9,7 @@ import polars as pl
 from detslice.model.errors import InputError
 
 MAX_KEYS = 500
+HOLDERS = ("attributes", "meta", "metadata")
 BOX = ("box0", "box1", "box2", "box3")
 
 
@@ -42,9 +43,10 @@ def _plain(value: Any) -> Any:
 
 
 def columns(records: list[dict[str, Any]], source: str, skip: Collection[str] = ()) -> pl.DataFrame:
-    """One column per key. The keys of a nested `attributes` object count as the record's own."""
-    if "attributes" in (keys := set().union(*records)):
-        records = [_lift_attributes(record) for record in records]
+    """One column per key. The keys of an object under one of HOLDERS count as the record's own."""
+    keys = set().union(*records)
+    for holder in [name for name in HOLDERS if name in keys]:
+        records = [_lifted(record, holder) for record in records]
         keys = set().union(*records)
     if len(keys) > MAX_KEYS:
         raise InputError(f"{source} uses {len(keys):,} different keys; the limit is {MAX_KEYS}.")
@@ -52,8 +54,8 @@ def columns(records: list[dict[str, Any]], source: str, skip: Collection[str] = 
     return pl.DataFrame(found, height=len(records))
 
 
-def _lift_attributes(record: dict[str, Any]) -> dict[str, Any]:
-    nested = record.get("attributes")
+def _lifted(record: dict[str, Any], holder: str) -> dict[str, Any]:
+    nested = record.get(holder)
     return {**nested, **record} if isinstance(nested, dict) else record
 
 

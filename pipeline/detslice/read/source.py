@@ -55,12 +55,22 @@ class Source:
     def folders(self) -> list[Location]:
         return folders_in(self.path) if self.path.is_dir() else []
 
+    @property
+    def is_empty_folder(self) -> bool:
+        return self.path.is_dir() and not self.text_files and all(p.name.startswith(".") for p in self.path.iterdir())
+
     def require_flat(self, ending: str = ".txt") -> None:
         """One file per image leaves no room for subfolders, whose boxes would go unread."""
         for inner in map(Source, self.folders):
-            holds_boxes = inner.mostly(lambda words: len(words) >= 5) if ending == ".txt" else inner.files(ending)
-            if holds_boxes:
+            if inner.holds_boxes() if ending == ".txt" else inner.files(ending):
                 raise InputError(f"{self} holds label files, and so does {inner} inside it. Put them in one folder.")
+
+    def holds_boxes(self) -> bool:
+        """Whether its text files look like any format's, and not like notes or plots."""
+        try:
+            return self.mostly(lambda words: len(words) >= 5 and sum(map(is_number, words)) >= 4)
+        except InputError:
+            return False
 
     def lines(self) -> pl.DataFrame:
         """The lines of all its text files, as `lines.boxes_in` gives them."""

@@ -1,4 +1,4 @@
-"""A folder that holds several splits, as Hugging Face's do. They are never pooled."""
+"""Inputs that hold several splits, as Hugging Face's folders do. They are never pooled unasked."""
 
 import re
 from collections.abc import Sequence
@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from detslice.model import advice
 from detslice.model.errors import InputError
 from detslice.model.paths import Location
+from detslice.model.reading import Options
 from detslice.model.wording import some
 
 VALIDATION = ("val", "valid", "validation")
 _USUAL = (*VALIDATION, "train", "training", "test", "testing", "dev", "eval")
+_SHARD = re.compile(r"(.+)-\d{5}-of-\d{5}.*")  # Hugging Face's SPLIT-00000-of-00002.parquet
 
 
 def spellings(split: str | None) -> tuple[str, ...]:
@@ -17,33 +19,39 @@ def spellings(split: str | None) -> tuple[str, ...]:
     return VALIDATION if split is None or split.lower() in VALIDATION else (split,)
 
 
-def of_one_split(paths: list[Location], folder: Location, split: str | None) -> tuple[list[Location], list[str]]:
-    """The files of that split, and a note if there were others. A file's split is a word in its path."""
-    wanted = [name.lower() for name in spellings(split)]
-    splits = [_split_of(path.parts[len(folder.parts) :], wanted) for path in paths]
+def files_of_one_split(paths: list[Location], folder: Location, options: Options) -> tuple[list[Location], list[str]]:
+    """The files of the wanted split, and a note if there were others."""
+    is_wanted, notes = in_one_split([path.parts[len(folder.parts) :] for path in paths], str(folder), options)
+    return [path for path, wanted in zip(paths, is_wanted, strict=True) if wanted], notes
+
+
+def in_one_split(paths: Sequence[Sequence[str]], source: str, options: Options) -> tuple[list[bool], list[str]]:
+    """Which of the paths, given as their parts, are of the wanted split. A path's split is a word in it."""
+    wanted = [name.lower() for name in spellings(options.split)]
+    splits = [_split_of(parts, wanted) for parts in paths]
+    if any(splits):  # beside the usual splits, shards of any other name are a split too
+        shards = (_SHARD.fullmatch(parts[-1].lower()) if parts else None for parts in paths)
+        splits = [split or (shard[1] if shard else None) for split, shard in zip(splits, shards, strict=True)]
     present = sorted(set(filter(None, splits)))
-    if not present or (len(present) == 1 and split is None):
-        return paths, []
+    # The split is asked of the labels. Predictions need only not be of several.
+    if not present or (len(present) == 1 and (options.split is None or options.side == "predictions")):
+        return [True] * len(paths), []
     chosen = next((name for name in wanted if name in present), None)
     if chosen is None:
         raise InputError(
-            f"{folder} has no split '{wanted[0]}'. Its splits are {some(present)}. "
+            f"{source} has no split '{wanted[0]}'. Its splits are {some(present)}. "
             f"Choose one, such as {advice.setting('split', present[0])}."
         )
-    kept = [path for path, own in zip(paths, splits, strict=True) if own == chosen]
-    return kept, [f"Read only the split '{chosen}' of {folder}."] if len(kept) < len(paths) else []
+    is_wanted = [split == chosen for split in splits]
+    return is_wanted, [] if all(is_wanted) else [f"Read only the split '{chosen}' of {source}."]
 
 
 def _split_of(parts: Sequence[str], wanted: list[str]) -> str | None:
-    """Hugging Face names a file SPLIT-00000-of-00002.parquet, or puts it in the folder SPLIT."""
     for part in map(str.lower, parts):
-        if shard := re.fullmatch(r"(.+)-\d{5}-of-\d{5}.*", part):
-            if shard[1].startswith((*wanted, *_USUAL)):
-                return shard[1]
-        elif named := next((name for name in (*wanted, *_USUAL) if _starts_with_word(part, name)), None):
-            return named
+        shard = _SHARD.fullmatch(part)
+        if shard and shard[1].startswith(tuple(f"{name}_" for name in _USUAL)):  # such as val_night
+            return shard[1]
+        for name in (*wanted, *_USUAL):
+            if re.search(rf"(^|[-_.= ]){re.escape(name)}([-_. ]|$)", part):
+                return name
     return None
-
-
-def _starts_with_word(part: str, word: str) -> bool:
-    return re.match(rf"(split=)?{re.escape(word)}([-_.]|$)", part) is not None

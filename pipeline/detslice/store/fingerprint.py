@@ -21,16 +21,19 @@ class Fingerprint(NamedTuple):
     modified: float  # the last change to any of the files, in seconds since 1970
 
 
-def fingerprint(files: list[Location], store: Store) -> Fingerprint:
-    """Of the content, and for several files also of their names, which are image ids. Moving them changes nothing."""
+def fingerprint(files: list[Location], root: Location, store: Store) -> Fingerprint:
+    """Of the content, and for several files also of their names, which are image ids.
+
+    `root` is the file or folder that the user gave. Moving that changes nothing.
+    """
     try:
         stamps = [_stamp(path) for path in files]
         modified = max((changed for _, changed in stamps), default=0.0)
-        memo = store.cache / "fingerprints" / hashlib.sha256(repr(stamps).encode()).hexdigest()
+        memo = store.cache / "fingerprints" / hashlib.sha256(repr([str(root), stamps]).encode()).hexdigest()
         with suppress(FileNotFoundError):
             return Fingerprint(memo.read_text(), modified)
         settled = time.time() - modified > TRUST_AFTER_SECONDS
-        digest = _digest(files)
+        digest = _digest(files, root)
         unchanged = stamps == [_stamp(path) for path in files]
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or files[0]}: {error.strerror or error}.") from None
@@ -47,16 +50,15 @@ def _stamp(path: Location) -> tuple[tuple[object, ...], float]:
     return (str(path), path.fs.ukey(path.path)), path.stat().st_mtime
 
 
-def _digest(files: list[Location]) -> str:
+def _digest(files: list[Location], root: Location) -> str:
     whole = hashlib.sha256()
-    shared = set.intersection(*(set(folder.parts) for folder in {path.parent for path in files})) if files else set()
     for path in files:
         with path.open("rb") as file:
             digest = hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
-        if len(files) == 1 and not path.name.lower().endswith((".txt", ".xml")):
-            return digest
         # Hive keeps a table's columns in the names of its folders.
-        partitions = "".join(f"{folder}/" for folder in path.parent.parts if "=" in folder and folder not in shared)
+        partitions = "".join(f"{folder}/" for folder in path.parts[len(root.parts) : -1] if "=" in folder)
+        if len(files) == 1 and not partitions and not path.name.lower().endswith((".txt", ".xml")):
+            return digest
         whole.update(os.fsencode(f"{partitions}{_name(path)}\0{digest}\0"))
     return whole.hexdigest()
 

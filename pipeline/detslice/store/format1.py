@@ -21,7 +21,6 @@ from detslice.store.restore import unpacked_attributes
 
 _EXTRA_KEY = b"detslice.extra"
 _READ_AS_BEFORE = {"coco", "kitti", "openimages", "table", "csv", "jsonl", "voc-results"}
-_SCORED_AS_BEFORE = ("coco", "kitti", "openimages")
 
 
 def wrote(store: Store, table: str, stem: str) -> bool:
@@ -68,7 +67,8 @@ def is_counted_as_today(row: dict[str, Any], request: Request) -> bool:
     """For a row of `evaluations` under the first rules, and the request that it answers."""
     has_own_slices = request.image_attributes or any(how.bins for how in request.settings.attributes.values())
     formats = {row["target_format"], row["prediction_format"]}
-    is_unchanged = formats <= _READ_AS_BEFORE and row["protocol"] in _SCORED_AS_BEFORE and row["unit"] == "image"
+    has_its_usual_protocol = row["protocol"] in ("coco", row["target_format"])
+    is_unchanged = formats <= _READ_AS_BEFORE and has_its_usual_protocol and row["unit"] == "image"
     return bool(is_unchanged and not has_own_slices)
 
 

@@ -3,7 +3,6 @@
 Nothing here refuses. A broken model and a broken file can both leave images or classes without predictions.
 """
 
-from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,6 +15,7 @@ from detslice.model.settings import Settings
 from detslice.model.wording import count, nearest, some
 from detslice.validate.classes import ClassJoin
 from detslice.validate.images import ImageJoin
+from detslice.validate.numbering import misplaced
 
 Counts = NDArray[np.int64]
 
@@ -23,7 +23,6 @@ FEWEST_IMAGES, LEAST_SHARE = 5, 0.05  # of the images with targets, for a gap in
 BY_CHANCE = 1e-3  # a run of images without predictions is suspected if it is this unlikely
 MANY_DUPLICATES = 0.02  # of a side's rows
 MANY_STRANGERS = 0.25  # of the images, that only the predictions name
-FEWEST_VOTES, STEADY = 4, 0.8  # confident predictions of a class, and their share, that lie on one other class
 MOST_NAMED, MOST_LISTED = 20, 8  # classes for which a nearest name is sought, and that a remark lists
 NEARLY_THE_SAME = 0.85  # how alike the names of two labelled classes must be to be pointed out
 
@@ -133,7 +132,7 @@ def _classes_without_predictions(
     """Also suspects classes whose predictions lie on another's targets."""
     unpredicted = [name for name, t, p in zip(join.names, targets, predictions, strict=True) if t and not p]
     unlabelled = [name for name, t, p in zip(join.names, targets, predictions, strict=True) if p and not t]
-    lies_on = _misplaced(join.votes)
+    lies_on = misplaced(join.votes)
     swapped = {ours: theirs for ours, theirs in lies_on.items() if theirs in lies_on}
     if swapped:
         said.suspicions.append(_swap_sentence(swapped, join))
@@ -157,16 +156,6 @@ def _classes_without_predictions(
                 sentence += f" The nearest predicted name to {some([name])} is {some([twin])}."
         said.remarks.append(sentence)
     return twins
-
-
-def _misplaced(votes: list[tuple[str, str]]) -> dict[str, str]:
-    """From each class whose confident predictions nearly all lie on targets of one other class, to that class."""
-    per_class = Counter(ours for ours, _ in votes)
-    return {
-        ours: theirs
-        for (ours, theirs), number in sorted(Counter(votes).items())
-        if ours != theirs and number >= max(FEWEST_VOTES, STEADY * per_class[ours])
-    }
 
 
 def _swap_sentence(swapped: dict[str, str], join: ClassJoin) -> str:

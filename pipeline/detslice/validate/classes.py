@@ -18,7 +18,7 @@ from detslice.model.reading import NO_CLASS, Reading
 from detslice.model.settings import Settings
 from detslice.model.wording import nearest, some
 from detslice.validate.keys import LEFT_OUT, natural_order
-from detslice.validate.numbering import UsedKeys, Votes, check_order, find_numbering, renumbered
+from detslice.validate.numbering import UsedKeys, Votes, check_order, find_numbering, misplaced, renumbered
 from detslice.validate.sample import Findings
 
 
@@ -100,7 +100,7 @@ def join_classes(
         predicted_names=_with_unused_ids(prediction_names, own_names, numbering, declared),
         class_map=settings.class_map,
         votes=[pair for pair in by_name(sample.votes_of_every_class) if all(code.get(n, -1) >= 0 for n in pair)],
-        notes=notes + _spelling_hints(set(predicted.values()), names, settings),
+        notes=notes + _naming_hints(set(predicted.values()), names, by_name(sample.votes_of_every_class), settings),
     )
 
 
@@ -113,7 +113,11 @@ def _declared(reading: Reading) -> dict[str, str]:
 def _told_apart(declared: dict[str, str], used: list[str]) -> dict[str, str]:
     """Two ids that share a name are two classes if both have targets. Roboflow's unused parent class has none."""
     uses = Counter(declared[key] for key in used if key in declared)
-    return {key: f"{name} ({key})" if uses[name] > 1 else name for key, name in declared.items()}
+    return {key: _with_id(name, key) if uses[name] > 1 else name for key, name in declared.items()}
+
+
+def _with_id(name: str, key: str) -> str:
+    return f"{name} ({key})"
 
 
 def _undeclared(declared: dict[str, str], used: list[str]) -> dict[str, str]:
@@ -136,7 +140,8 @@ def _own_names(
     A key that has no entry is its own name. A class may be named with digits, so where a column does not say whether
     it holds names or ids, the reading that fits better is taken.
     """
-    own = _told_apart(_declared(predictions), used)
+    own = _declared(predictions)
+    own |= {key: declared[key] for key, name in own.items() if declared.get(key) == _with_id(name, key)}
     labels_have_only_digits = bool(declared) and not _has_names(declared) and all(map(str.isdecimal, declared))
     if settings.class_ids:
         return None
@@ -169,16 +174,17 @@ def _with_unused_ids(
     return {key: every[key] for key in _naturally_sorted(every)}
 
 
-def _spelling_hints(predicted: set[str], names: list[str], settings: Settings) -> list[str]:
+def _naming_hints(predicted: set[str], names: list[str], votes: Votes, settings: Settings) -> list[str]:
     """For classes of the predictions that the labels do not declare."""
     unknown = sorted(name for name in predicted - {*names, ""} if not name.isdecimal())[:20]
     unpredicted = [name for name in names if name not in predicted]
-    renames = {name: twin for name in unknown if (twin := nearest(name, unpredicted))}
+    lies_on = {ours: theirs for ours, theirs in misplaced(votes).items() if theirs in unpredicted}
+    renames = {name: twin for name in unknown if (twin := lies_on.get(name) or nearest(name, unpredicted))}
     if not renames:
         return []
     pairs = ", ".join(f"{some([twin])} for {some([name])}" for name, twin in renames.items())
     mapping = advice.setting("class_map", settings.class_map | renames)
-    return [f"The labels' nearest names are {pairs}. If they are the same classes, use {mapping}."]
+    return [f"By spelling or by their boxes, the labels have {pairs}. If they are the same classes, use {mapping}."]
 
 
 def _has_names(declared: dict[str, str]) -> bool:

@@ -18,10 +18,10 @@ from detslice.ops import tensors
 from detslice.ops.boxes import Boxes
 from detslice.ops.pairs import overlapping
 from detslice.ops.segments import extreme
+from detslice.read.guess.layouts import MEANINGS, either, misfits
 
 X, Y, W, H, WIDTH, HEIGHT = map(pl.col, ("x", "y", "w", "h", "width", "height"))
 MIN_BOXES = 8  # fewer can match another reading by chance
-_LAYOUTS = {"xywh": "a corner and a size", "xyxy": "two corners", "cxcywh": "a centre and a size"}
 # The sides that detectors commonly resize their input to.
 _INPUT_SIDES = (224, 256, 300, 320, 384, 416, 448, 512, 608, 640, 768, 800, 896, 960, 1024, 1280, 1333, 1536)
 
@@ -74,8 +74,8 @@ def _wrong_layout(sample: Sample, other: str, evidence: str, *, ruled_out: bool 
         "" if ruled_out or options.boxes else f", or {options.advice('boxes', reading.layout)} if they are right"
     )
     return (
-        f"{reading.source}: the boxes look like {_LAYOUTS[other]} ({other}), but were read as "
-        f"{_LAYOUTS[layout]} ({layout}). {evidence} Use {suggested}{otherwise}."
+        f"{reading.source}: the boxes look like {MEANINGS[other]} ({other}), but were read as "
+        f"{MEANINGS[layout]} ({layout}). {evidence} Use {suggested}{otherwise}."
     )
 
 
@@ -111,16 +111,17 @@ def check_units(sample: Sample, other_side: Sample) -> None:
             )
 
 
-def _in_other_units(sample: Sample, ending: str) -> str:
-    """Advice on the three layouts with that ending, the likeliest first."""
-    a, b, c, d = _as_written(sample.reading.layout)
-    are_corners = sample.rows.select(((c >= a) & (d >= b)).all()).item()
+def _by_likelihood(sample: Sample, *, normalized: bool) -> list[str]:
+    """The three layouts, by how few boxes each would turn inside out or push off the image."""
+    shares = misfits(sample.rows, _as_written(sample.reading.layout), normalized=normalized)
     own = _plain_layout(sample.reading)
-    likeliest = (
-        "xyxy" if are_corners and (len(sample.rows) >= MIN_BOXES or own == "xyxy") else own.replace("xyxy", "xywh")
-    )
-    others = " or ".join(f"{name}{ending} for {about}" for name, about in _LAYOUTS.items() if name != likeliest)
-    return f"Use {sample.options.advice('boxes', likeliest + ending)} for {_LAYOUTS[likeliest]}, or else {others}."
+    # Sizes are seldom above their corners for every box, so among equals corners come first.
+    has_many = len(sample.rows) >= MIN_BOXES
+    return sorted(shares, key=lambda name: (round(shares[name], 2), not (has_many and name == "xyxy"), name != own))
+
+
+def _in_other_units(sample: Sample, ending: str) -> str:
+    return either([name + ending for name in _by_likelihood(sample, normalized=bool(ending))], sample.options)
 
 
 def check_layout(sample: Sample) -> None:
@@ -138,7 +139,8 @@ def _check_corners(sample: Sample) -> None:
     inverted = rows.select(((W < 0) | (H < 0)).sum()).item()
     if inverted >= max(MIN_BOXES, 0.3 * len(rows)):
         share = inverted / len(rows)
-        _refuse_layout(sample, "xywh", f"{share:.0%} end before they start.", ruled_out=share >= 0.5)
+        other = next(name for name in _by_likelihood(sample, normalized=sample.reading.normalized) if name != "xyxy")
+        _refuse_layout(sample, other, f"{share:.0%} end before they start.", ruled_out=share >= 0.5)
 
 
 def _check_sizes(sample: Sample) -> None:
@@ -211,7 +213,7 @@ def _other_layouts(confident: Sample, targets: Sample, fit: float) -> Iterator[_
 
 
 def _layouts_to_try(sample: Sample) -> list[str]:
-    return [layout for layout in _LAYOUTS if layout != _plain_layout(sample.reading)]
+    return [layout for layout in MEANINGS if layout != _plain_layout(sample.reading)]
 
 
 def _other_scales(confident: Sample, targets: Sample, fit: float) -> Iterator[_Alternative]:

@@ -81,7 +81,8 @@ def _without_punctuation(stems: pl.Series) -> pl.Series:
 def _require_one_image_per_stem(ours: pl.Series, theirs: pl.Series, source: str) -> None:
     our_stems, their_stems = _stems(ours), _stems(theirs)
     shared = our_stems.filter(our_stems.is_duplicated()).drop_nulls()
-    unclear = their_stems.is_in(shared.implode()).fill_null(False).arg_true()
+    has_no_folder = ~theirs.str.contains(r"[/\\]")
+    unclear = (their_stems.is_in(shared.implode()) & has_no_folder).fill_null(False).arg_true()
     if len(unclear):
         meant = ours.filter(our_stems == their_stems[unclear[0]])
         raise InputError(

@@ -19,6 +19,7 @@ NUMBERINGS: dict[str, Callable[[int], int | None]] = {
     "91-to-80": {n: index for index, n in enumerate(COCO_IDS)}.get,
 }
 MIN_VOTES = 20
+FEWEST_VOTES, STEADY = 4, 0.55  # confident predictions of a class, and their share, that lie on one other class
 
 Votes = Sequence[tuple[str, str]]  # the labels of a confident prediction and of the target that it lies on
 
@@ -91,6 +92,16 @@ def find_numbering(
     return chosen
 
 
+def misplaced(votes: Votes) -> dict[str, str]:
+    """From each class whose confident predictions mostly lie on targets of one other class, to that class."""
+    per_class = Counter(ours for ours, _ in votes)
+    return {
+        ours: theirs
+        for (ours, theirs), number in sorted(Counter(votes).items())
+        if ours != theirs and number >= max(FEWEST_VOTES, STEADY * per_class[ours])
+    }
+
+
 def _advice(numbering: str) -> str:
     return advice.setting("class_ids", numbering)
 
@@ -111,7 +122,7 @@ def check_order(votes: Votes, names: dict[str, str], predictions: Reading) -> No
         way_out = "List the model's classes with `prediction_classes`"
         if usual.keys() >= set(names.values()):
             as_they_lie = {key: usual[name][0] for key, name in names.items()}
-            way_out = f"As they lie, the model's classes are {advice.classes_of_predictions(as_they_lie)}. Use that"
+            way_out = f"Use {advice.classes_of_predictions(as_they_lie)}"
         raise InputError(
             f"{predictions.source}: the classes seem to be swapped, or numbered in another order than the labels'. "
             f"Confident predictions of {some([ours])} lie on targets of {some([theirs])}, and so on. {way_out}, or "

@@ -53,9 +53,9 @@ class Sieve:
         self._apart[reason] += int(unwanted.sum())
         return rows.filter(~unwanted)
 
-    def ledger(self, evaluated: int) -> Ledger:
-        """Rows that came through, and are not evaluated, are ignored objects and regions."""
-        apart = {IGNORED: self._read - evaluated - self._apart.total(), **self._apart}
+    def ledger(self, evaluated: int, ignored: int = 0) -> Ledger:
+        """The two numbers are of the rows that came through."""
+        apart = {IGNORED: ignored, **self._apart}
         return Ledger(
             read=self._read,
             evaluated=evaluated,

@@ -107,7 +107,9 @@ def validate(
     targets_per_image = totals(tensors.tensor(counted["image"]), len(images))
     targets_per_class = totals(tensors.tensor(counted["label"]), len(classes.names))
     account = accounting.draw_up(
-        accounting.SideCounts(target_sieve.ledger(len(counted)), targets_per_image.numpy(), targets_per_class.numpy()),
+        accounting.SideCounts(
+            target_sieve.ledger(len(counted), _ignored(targets)), targets_per_image.numpy(), targets_per_class.numpy()
+        ),
         accounting.SideCounts(
             prediction_sieve.ledger(int(census.per_class.sum())),
             census.per_image_of_any_class.numpy(),
@@ -169,6 +171,12 @@ def _code_predictions(
         spool.add(_declared_first(rows, VALID_PREDICTIONS))
         rejected.append(invalid)
     return census, pl.concat(rejected)
+
+
+def _ignored(targets: pl.DataFrame) -> int:
+    """The ignored objects and regions, without the second rows of lookalikes."""
+    is_own_row = targets["labelled_as"].is_null() | (targets["label"] == EVERY_CLASS)
+    return int(((targets["kind"] != TARGET) & is_own_row).sum())
 
 
 def _declared_first(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:

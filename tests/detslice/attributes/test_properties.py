@@ -44,6 +44,16 @@ def test_a_property_called_source_is_sliced(source):
     assert sizes(source("source", lambda n: "ab"[n % 2]), "source") == {"a": 60, "b": 60}
 
 
+@pytest.mark.parametrize("name", ["name", "width", "stem"])
+def test_words_in_a_column_that_could_describe_the_file_are_sliced(name):
+    table = pl.DataFrame({"file_name": map(str, IMAGES), name: ["a", "b"] * 60})
+    assert sizes(run(TARGETS, PREDICTIONS, IMAGES, image_attributes=table), name) == {"a": 60, "b": 60}
+
+
+def test_the_keys_of_an_images_metadata_are_its_own():
+    assert sizes(in_labels("meta", lambda n: {"sky": "ab"[n % 2]}), "sky") == {"a": 60, "b": 60}
+
+
 def test_measurements_in_the_users_table_are_cut_at_their_quartiles():
     assert sizes(in_table("speed", lambda n: f"{n / 2}" if n else "n/a"), "speed") == {
         "< 15": 29,

@@ -8,7 +8,7 @@ from PIL import Image
 
 import detslice
 from tests.support.kitti import line, write_folder
-from tests.support.scenes import A, B, figure, found, labels, target
+from tests.support.scenes import A, B, figure, found, labels, save, target
 
 HEAD = "x1,y1,x2,y2"
 ONE, TWO = "10,10,30,30", "100,100,120,120"
@@ -163,3 +163,18 @@ def test_quoted_fields_comments_and_a_spreadsheets_error_cell(tmp_path):
     rows = ["# from the annotation tool", '"10","10","20","20","1","4","0","0"', "#N/A,10,20,20,1,4,0,0"]
     result = detslice.evaluate(write_folder(tmp_path, {"a": rows}), [], on_invalid="drop")
     assert (len(result.targets), result.rejected["row"].to_list()) == (1, [3])
+
+
+def test_coco_images_may_have_keys_that_label_studio_uses(tmp_path):
+    document = labels([target(A)], [{"id": 1, "original_width": 640}])
+    assert figure(detslice.evaluate(*save(tmp_path, document, [found(A)]))) == 1
+
+
+def test_mot_labels_whose_last_fields_are_all_ones_are_not_visdrones(tmp_path):
+    (tmp_path / "gt.txt").write_text("1,1,11,11,20,40,1,1,1,1\n")
+    assert detslice.evaluate(tmp_path / "gt.txt", []).catalog.facts.target_format == "mot"
+
+
+def test_a_row_with_a_score_but_no_box_is_invalid_and_not_an_empty_image(csv):
+    with pytest.raises(detslice.InputError, match="not_finite"):
+        detslice.evaluate(labels([target(A)]), csv(f"image,class,{HEAD},score", f"1,c1,{ONE},0.9", "1,,,,,,0.9"))

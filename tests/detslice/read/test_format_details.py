@@ -194,6 +194,13 @@ def test_a_headerless_csv_may_name_images_without_boxes_and_gets_advice_that_rea
     assert (boxes(result.targets), len(result.images)) == ([(10, 10, 20, 20), (5, 5, 4, 4)], 3)
 
 
+def test_classes_in_text_may_be_named_with_decimals(tmp_path):
+    truth = labels([target(A, "a", 1), target([50, 50, 9, 9], "a", 2)], ["a"], [1, 2])
+    truth["categories"] = [{"id": 1, "name": "0.5"}, {"id": 2, "name": "1.0"}]
+    guesses = write_folder(tmp_path, {"a": ["0.5 0.9 10 10 30 30", "1.0 0.9 50 50 59 59"]})
+    assert figure(detslice.evaluate(truth, guesses)) == 1
+
+
 def test_text_with_spaced_names_difficult_and_the_score_last(tmp_path):
     truth = write_folder(tmp_path / "t", {"a": ["traffic light 10 10 30 30", "traffic light 50 50 70 70 difficult"]})
     result = detslice.evaluate(truth, write_folder(tmp_path / "p", {"a": ["Traffic Light 10 10 30 30 0.9"]}))
@@ -235,7 +242,7 @@ def test_hugging_face_boxes_that_fit_both_layouts_need_the_flag(tmp_path):
     pl.DataFrame([{"objects": [{"bbox": [10.0, 10, 30, 30], "category": 0}]}]).write_parquet(
         path := tmp_path / "t.parquet"
     )
-    with pytest.raises(detslice.InputError, match="both fit"):
+    with pytest.raises(detslice.InputError, match="several ways fit"):
         detslice.evaluate(path, [])
     assert boxes(detslice.evaluate(path, [], target_boxes="xyxy").targets) == [(10, 10, 20, 20)]
 

@@ -121,7 +121,8 @@ def test_label_studio_joins_a_regions_parts_and_reads_choices_as_attributes(tmp_
 def test_label_studios_json_min(tmp_path):
     flat = {"original_width": 200, "original_height": 100, **RECTANGLE["value"]}
     tasks = [{"image": "a.jpg", "annotation_id": 1, "label": [flat]}, {"image": "b.jpg", "annotation_id": 2}]
-    result = studio(tmp_path, tasks)
+    older = {"id": 7, "image": "a.jpg", "annotation_id": 3, "updated_at": "2026-01"}
+    result = studio(tmp_path, [tasks[0] | {"id": 7, "updated_at": "2026-02"}, older, tasks[1]])
     assert (boxes(result.targets), len(result.images)) == ([tuple(A)], 2)
 
 
@@ -180,7 +181,16 @@ def test_a_models_config_names_the_predictions_ids_on_the_command_line(tmp_path,
     assert (status, json.loads(out)["summary"]["AP"]) == (0, 1)
 
 
-@pytest.mark.parametrize("pattern", ["{}-00000-of-00001.parquet", "data/{}-00000-of-00001.parquet", "{}/0000.parquet"])
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "{}-00000-of-00001.parquet",
+        "data/{}-00000-of-00001.parquet",
+        "{}/0000.parquet",
+        "coco_{}.parquet",
+        "partial-{}/0.parquet",
+    ],
+)
 def test_hugging_face_splits_are_never_pooled(tmp_path, pattern):
     def save(split):
         path = tmp_path / pattern.format(split)
@@ -198,6 +208,28 @@ def test_hugging_face_splits_are_never_pooled(tmp_path, pattern):
     assert images(**advised(str(refusal.value))) == ["test"]
     save("validation")
     assert (images(), images(split="val"), images(split="train")) == (["validation"], ["validation"], ["train"])
+
+
+def test_one_metadata_file_for_several_splits_gives_one(tmp_path):
+    objects = {"bbox": [[60, 60, 20, 20]], "category": ["c"]}
+    path = lines(
+        tmp_path / "metadata.jsonl", [{"file_name": f"{n}/a.png", "objects": objects} for n in ("train", "val")]
+    )
+    assert detslice.evaluate(path, []).targets["image_id"].to_list() == ["val/a.png"]
+
+
+def test_an_image_folder_may_have_normalized_corners(tmp_path):
+    assert boxes(detslice.evaluate(image_folder(tmp_path / "val", [0.75, 0.75, 1, 1]), []).targets) == [
+        (75, 75, 25, 25)
+    ]
+
+
+@pytest.mark.parametrize("key", ["bbox", "box2d"])
+def test_bdds_first_predictions_have_a_record_per_box(tmp_path, key):
+    car = {"category": "car", "box2d": {"x1": 10, "y1": 10, "x2": 29, "y2": 29}}
+    truth = file(tmp_path / "l.json", [{"name": "a.jpg", "labels": [car]}])
+    guesses = file(tmp_path / "p.json", [{"name": "a.jpg", "category": "car", "score": 0.9, key: [10, 10, 29, 29]}] * 2)
+    assert boxes(detslice.evaluate(truth, guesses).predictions) == [tuple(A)] * 2
 
 
 def test_a_box_may_be_an_object_of_corners(tmp_path):

@@ -108,7 +108,7 @@ def test_keypoints_that_show_in_the_labels_hold_for_the_predictions(tmp_path):
 
 @pytest.mark.parametrize("keypoints", [" .45 .45 .55 .55", " .45 .45 .9 .55 .55 .8", " .5 .5 .9" * 17])
 def test_keypoints_that_nothing_declares_are_not_taken_for_polygons(yolo, predicted, keypoints):
-    dataset, guesses = yolo([BOX]), predicted(*(f"{BOX}{keypoints} .{n}" for n in range(1, 10)))
+    dataset, guesses = yolo([SQUARE]), predicted(*(f"{BOX}{keypoints} .{n}" for n in range(1, 10)))
     with pytest.raises(detslice.InputError, match="keypoints") as refusal:
         detslice.evaluate(dataset, guesses)
     assert figure(detslice.evaluate(dataset, guesses, **advised(str(refusal.value)))) == 1
@@ -156,9 +156,10 @@ def test_repeated_label_lines_are_dropped_but_not_two_polygons_with_one_extent(y
     assert (len(result.targets), result.account.targets.apart) == (2, {"dropped as exact duplicates": 1})
 
 
-def test_a_folder_without_files_is_a_model_that_found_nothing(yolo, tmp_path):
+@pytest.mark.parametrize("stated", [None, "yolo"])
+def test_a_folder_without_files_is_a_model_that_found_nothing(yolo, tmp_path, stated):
     (tmp_path / "none").mkdir()
-    result = detslice.evaluate(yolo([BOX]), tmp_path / "none")
+    result = detslice.evaluate(yolo([BOX]), tmp_path / "none", prediction_format=stated)
     assert (figure(result), "no predictions at all" in result.account.suspicions[0]) == (0, True)
 
 
@@ -211,7 +212,29 @@ def test_where_two_folders_fit_the_working_folders_is_read_and_the_other_is_name
     dataset_at(tmp_path / "cfg" / "d", names=["beside"])
     monkeypatch.chdir(tmp_path)
     result = detslice.evaluate(file(tmp_path / "cfg" / "d.yaml", "path: d\nval: images/val\nnames: [a]"), [])
-    assert (result.images["image_id"].item(), "exists too" in " ".join(result.notes)) == ("here", True)
+    assert (result.images["image_id"].item(), "exists too" in result.account.suspicions[0]) == ("here", True)
+
+
+@pytest.mark.parametrize("split", ["path: .\nval: images/val", "val: val.txt"])
+def test_a_dataset_in_the_working_folder_does_not_take_the_place_of_the_one_that_is_asked_for(
+    tmp_path, monkeypatch, split
+):
+    dataset_at(tmp_path / "asked")
+    dataset_at(tmp_path / "working")
+    write_folder(tmp_path / "working" / "labels" / "val", {"a": ["0 .1 .1 .1 .1"]})
+    file(tmp_path / "asked" / "val.txt", "images/val/a.jpg\nimages/val/b.jpg")
+    monkeypatch.chdir(tmp_path / "working")
+    assert image_ids(file(tmp_path / "asked" / "data.yaml", f"{split}\nnames: [a]")) == ["a", "b"]
+
+
+def test_polygons_may_have_their_score_second(yolo, predicted):
+    guesses = predicted("0 .9" + SQUARE.removeprefix("0"))
+    assert figure(detslice.evaluate(yolo([BOX]), guesses, prediction_columns=["class", "score", "polygon"])) == 1
+
+
+def test_labels_with_keypoints_that_their_data_yaml_does_not_declare_are_not_taken_for_polygons(yolo):
+    with pytest.raises(detslice.InputError, match="keypoints"):
+        detslice.evaluate(yolo([f"{BOX} .4 .4 .5 .5{n}" for n in range(9)]), [])
 
 
 @pytest.mark.parametrize("prefix", ["./", "", "ds/", "data/", "/mnt/old/set/", "C:\\old\\set\\", "../set/"])
@@ -251,3 +274,11 @@ def test_every_image_type_is_turned_by_its_exif(tmp_path, ending, orientation):
     exif[0x0112] = orientation
     Image.new("RGB", (100, 40)).save(tmp_path / f"a.{ending}", exif=exif)
     assert image_size(tmp_path / f"a.{ending}") == ((40, 100) if orientation >= 5 else (100, 40))
+
+
+def test_notes_in_a_subfolder_do_not_stop_the_reading(yolo, tmp_path):
+    yolo([BOX])
+    for folder in (tmp_path / "docs", tmp_path / "labels" / "val" / "docs"):
+        folder.mkdir()
+        (folder / "notes.txt").write_bytes("café".encode("latin-1"))
+    assert [len(detslice.evaluate(path, []).targets) for path in (tmp_path, tmp_path / "labels" / "val")] == [1, 1]

@@ -121,6 +121,17 @@ def test_a_few_swapped_classes_are_scored_and_named_with_the_order_that_cures_th
     assert figure(on_yard(targets, swapped, **advised(suspicion))) == 1
 
 
+@pytest.mark.parametrize("is_swapped", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_swap_shows_through_a_model_that_mistakes_a_quarter_of_its_classes(seed, is_swapped):
+    targets, predictions = yard()
+    rng = np.random.default_rng(seed)
+    for guess in predictions:
+        label = guess["category_id"] if rng.random() > 0.25 else int(rng.integers(9))
+        guess["category_id"] = 7 - label if is_swapped and label in (2, 5) else label
+    assert bool(on_yard(targets, predictions).account.suspicions) == is_swapped
+
+
 def test_a_swap_of_classes_that_score_low_is_found_too():
     targets, predictions = yard(9)
     for guess in predictions:
@@ -139,6 +150,13 @@ def test_a_class_under_another_name_is_found_by_its_spelling_or_by_its_boxes(our
     account = detslice.evaluate(truth, guesses).account
     assert account.classes_without_predictions == {ours: theirs}
     assert figure(detslice.evaluate(truth, guesses, **advised(account.suspicions[0]))) == 1
+
+
+def test_a_class_that_declaring_labels_call_otherwise_is_refused_with_the_one_that_it_lies_on():
+    truth, guesses = labels([target(A, image) for image in range(5)], range(5)), named(["pedestrian"] * 5, score=0.9)
+    with pytest.raises(detslice.InputError) as refusal:
+        detslice.evaluate(truth, guesses)
+    assert advised(str(refusal.value)) == {"class_map": {"pedestrian": "c1"}}
 
 
 def test_a_class_that_declaring_labels_spell_otherwise_is_refused_with_the_nearest_name():

@@ -73,7 +73,9 @@ def test_predictions_join_declared_digit_names_by_whichever_they_hold(column):
 def test_two_labelled_classes_with_one_name_stay_two():
     document = labels([target(A), target(B, label=2)], classes=[1, 2])
     document["categories"] = [{"id": 1, "name": "bow"}, {"id": 2, "name": "bow"}]
-    assert detslice.evaluate(document, [found(A)]).by_class.select("class_name", "tp").rows() == [
+    assert detslice.evaluate(document, document | {"annotations": [found(A)]}).by_class.select(
+        "class_name", "tp"
+    ).rows() == [
         ("bow (1)", 1),
         ("bow (2)", 0),
     ]
@@ -89,6 +91,12 @@ def test_a_stem_that_two_folders_share_is_refused_with_both_images():
     images = [{"id": 1, "file_name": "a/x.jpg"}, {"id": 2, "file_name": "b/x.jpg"}]
     with pytest.raises(detslice.InputError, match=r"the stem 'x' names 2 images of the labels: 'a/x\.jpg', 'b/x\.jpg'"):
         run([target(A)], [found(A, image="x")], images)
+
+
+def test_a_full_path_is_not_refused_for_sharing_its_stem():
+    truth = pl.DataFrame({"image": ["a/x.jpg", "b/x.jpg", "a/y.jpg"], "class": "c", "bbox": [A] * 3})
+    guesses = pl.DataFrame({"image": ["c/x.jpg", "a/y.jpg"], "class": "c", "bbox": [A] * 2, "score": [0.5, 0.9]})
+    assert detslice.evaluate(truth, guesses).predictions["outcome"].to_list() == ["correct", "background"]
 
 
 def test_class_ids_off_by_one_are_refused_with_the_shift():

@@ -6,7 +6,7 @@ from typing import Any
 from detslice.model.paths import Location
 from detslice.model.reading import Options, Reading
 from detslice.read import conform
-from detslice.read.nested import EVERY_KEY, Nested, Record, at
+from detslice.read.nested import EVERY_KEY, FILE_STEM, Nested, Record, at
 from detslice.read.source import Source
 
 CLASSES = (
@@ -15,12 +15,32 @@ CLASSES = (
 )
 ALIASES = {"person": "pedestrian", "bike": "bicycle", "motor": "motorcycle", "van": "car", "caravan": "car"}
 CROWDS = {"other person": "pedestrian", "other vehicle": "car", "trailer": "truck"}
-_UNUSED = ("url", "id", "manualShape", "manualAttributes")
+_CORNERS = ("x1", "y1", "x2", "y2")
+_UNUSED = ("url", "id", "manualShape", "manualAttributes", FILE_STEM)
 
 
 def _frames(document: Any) -> Any:
+    if isinstance(document, list) and document and all(map(is_one_box, document)):
+        return _gathered(document)
     is_video = isinstance(document, dict) and "frames" in document and not _is_one_image(document)
     return document["frames"] if is_video else document
+
+
+def is_one_box(record: Any) -> bool:
+    """The first release took predictions as one record per box, with its image's name."""
+    keys = record.keys() if isinstance(record, dict) else set()
+    return {"name", "category"} <= keys and not {"box2d", "bbox"}.isdisjoint(keys)
+
+
+def _gathered(boxes: list[Record]) -> list[Record]:
+    labels: dict[str, list[Record]] = {}
+    for box in boxes:
+        corners = box.get("box2d", box.get("bbox"))
+        corners = dict(zip(_CORNERS, corners, strict=False)) if isinstance(corners, list) else corners
+        labels.setdefault(str(box["name"]), []).append(
+            {key: box.get(key) for key in ("category", "score")} | {"box2d": corners or {}}
+        )
+    return [{"name": name, "labels": own} for name, own in labels.items()]
 
 
 def _is_one_image(record: Record) -> bool:
@@ -40,7 +60,7 @@ def _properties(record: Record) -> Record:
 
 def _corners(label: Record) -> list[Any] | None:
     """Lanes and drivable areas have none."""
-    return None if label.get("box2d") is None else [at(label, f"box2d.{key}") for key in ("x1", "y1", "x2", "y2")]
+    return None if label.get("box2d") is None else [at(label, f"box2d.{key}") for key in _CORNERS]
 
 
 _FORMAT = Nested(

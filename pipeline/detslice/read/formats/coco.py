@@ -44,6 +44,7 @@ def from_document(document: Any, source: str, options: Options, unused: Sequence
         if field not in frame:
             if rows:
                 hint = " Are the targets and predictions swapped?" if key == "score" else ""
+                hint += f" Name another key with {options.advice('columns', {field: 'KEY'})}."
                 raise InputError(f"{source}: no row has a '{key}', only {some(keys, 10)}.{hint}")
             frame = frame.with_columns(pl.Series(field, [], pl.String))
     frame = frame.with_columns(records.box_columns([row.get("bbox") for row in rows]))

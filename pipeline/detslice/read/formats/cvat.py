@@ -1,6 +1,5 @@
 """CVAT XML 1.1, for images and for video tracks, of a task or of a whole project."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,9 +13,9 @@ from detslice.model.errors import InputError
 from detslice.model.paths import Location, stem
 from detslice.model.reading import Options, Reading
 from detslice.model.wording import some
-from detslice.read import conform, names, records, splits
+from detslice.read import conform, extents, names, records, splits
 from detslice.read.files import read_xml
-from detslice.read.nested import SHAPELESS, Record, extent
+from detslice.read.nested import SHAPELESS, Record
 from detslice.read.source import Source
 from detslice.read.video import MAX_FRAMES
 
@@ -161,18 +160,14 @@ def _corners(shape: Element) -> list[Any] | None:
         return corners
     with suppress(ValueError):
         if shape.tag == "polygon":
-            return extent([point.split(",") for point in shape.get("points", "").split(";")])
-        angle = math.radians(float(shape.get("rotation", 0)))
-        cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
+            return extents.of_points([point.split(",") for point in shape.get("points", "").split(";")])
+        angle = float(shape.get("rotation", 0))
         if shape.tag == "mask":
             left, top, w, h = (float(shape.get(key, "")) for key in ("left", "top", "width", "height"))
             return [left, top, left + w, top + h]
         if shape.tag == "ellipse":
-            x, y, a, b = (float(shape.get(key, "")) for key in ("cx", "cy", "rx", "ry"))
-            dx, dy = math.hypot(a * cos, b * sin), math.hypot(a * sin, b * cos)
-            return [x - dx, y - dy, x + dx, y + dy]
+            x, y, across, down = (float(shape.get(key, "")) for key in ("cx", "cy", "rx", "ry"))
+            return extents.of_ellipse(x, y, across, down, angle)
         left, top, right, bottom = (float(corner or "") for corner in corners)
-        w, h = right - left, bottom - top
-        dx, dy = (w * cos + h * sin - w) / 2, (w * sin + h * cos - h) / 2
-        return [left - dx, top - dy, right + dx, bottom + dy]
+        return extents.of_turned_box([left, top, right, bottom], angle, about=((left + right) / 2, (top + bottom) / 2))
     return None

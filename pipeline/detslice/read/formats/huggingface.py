@@ -15,8 +15,8 @@ from detslice.model.settings import ClassNames
 from detslice.model.wording import some
 from detslice.read import arrow_files, conform, flat, names, splits
 from detslice.read.class_names import read_class_names
-from detslice.read.files import JSON_LINES, read_json
-from detslice.read.guess.columns import unrecorded_layout
+from detslice.read.files import JSON_LINES, read_bytes
+from detslice.read.guess.layouts import unrecorded_layout
 from detslice.read.nested import EVERY_KEY, Decoded, Nested, Record
 from detslice.read.pictures import IMAGE_SUFFIXES, image_size
 from detslice.read.records import BOX
@@ -52,16 +52,16 @@ def metadata_files(source: Source) -> list[Location]:
 
 
 def _data_files(source: Source, options: Options) -> tuple[list[Location], list[str]]:
-    if source.suffix:
+    if not source.path.is_dir():
         return [source.path], []
-    return splits.of_one_split(metadata_files(source) or arrow_files.tables_under(source), source.path, options.split)
+    return splits.files_of_one_split(metadata_files(source) or arrow_files.tables_under(source), source.path, options)
 
 
-def _names_file(data: Location) -> Location | None:
+def names_file(data: Location) -> Location | None:
     """An id2label beside the data, or one folder up."""
     beside = (folder / name for folder in data.absolute().parents[:2] for name in ("id2label.json", "config.json"))
     found = (path for path in beside if path.is_file())
-    return next((path for path in found if stem(path) == "id2label" or "id2label" in str(read_json(path))), None)
+    return next((path for path in found if stem(path) == "id2label" or b'"id2label"' in read_bytes(path)), None)
 
 
 def _pictures(paths: list[Location]) -> dict[str, Location]:
@@ -76,13 +76,15 @@ def _pictures(paths: list[Location]) -> dict[str, Location]:
 
 def files(source: Source, options: Options) -> list[Location]:
     paths, _ = _data_files(source, options)
-    return [*paths, *filter(None, map(_names_file, paths[:1])), *_pictures(paths).values()]
+    return [*paths, *filter(None, map(names_file, paths[:1])), *_pictures(paths).values()]
 
 
 def read(source: Source, options: Options) -> Reading:
     paths, notes = _data_files(source, options)
     in_json = suffix(paths[0]) in (".json", *JSON_LINES)
     decoded = _IN_JSON.decode(source, paths, options) if in_json else _from_parquet(paths, source, options)
+    if stem(paths[0]) == METADATA:
+        decoded = _of_one_split(decoded, str(source), options, notes)
     images = conform.images(_with_sizes(decoded.images, _pictures(paths)), str(source))
 
     boxes = decoded.boxes.with_columns(conform.as_number(decoded.boxes[name]) for name in BOX)
@@ -91,13 +93,24 @@ def read(source: Source, options: Options) -> Reading:
         sized = boxes.select(*BOX, pl.col("^area$"), id=conform.as_text(boxes["image"])).join(sizes, on="id")
         options = replace(options, boxes=unrecorded_layout(sized, str(source), options))
         notes.append(f"Read {source}'s boxes as {options.boxes}, the one layout that fits.")
-    named = _names_file(paths[0])
+    named = names_file(paths[0])
     class_names: ClassNames = [] if in_json else _class_names(arrow_files.schema_of(paths[0]))
     classes = conform.named_classes(class_names or (read_class_names(named) if named else []), str(source))
     more: dict[str, Any] = decoded.more | {"images": images, "lists_every_image": True, "notes": notes}
     if classes is not None:
         more |= {"classes": classes, "lists_every_class": True}
     return conform.reading("huggingface", boxes, str(source), options, "xywh", **more)
+
+
+def _of_one_split(decoded: Decoded, source: str, options: Options, notes: list[str]) -> Decoded:
+    """One metadata file may describe the images in the folders of several splits."""
+    if "file_name" not in decoded.images:
+        return decoded
+    folders = [str(name).split("/")[:-1] for name in decoded.images["file_name"]]
+    is_wanted, said = splits.in_one_split(folders, source, options)
+    notes += said
+    images = decoded.images.filter(pl.Series(is_wanted, dtype=pl.Boolean))
+    return Decoded(images, decoded.boxes.filter(pl.col("image").is_in(images["id"].implode())), decoded.more)
 
 
 def _with_sizes(images: pl.DataFrame, pictures: dict[str, Location]) -> pl.DataFrame:

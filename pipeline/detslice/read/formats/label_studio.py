@@ -1,20 +1,29 @@
 """Label Studio's JSON and JSON-MIN exports: one task per image, with regions in percent of its size."""
 
-import math
 import re
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from detslice.model.errors import InputError
 from detslice.model.paths import Location
 from detslice.model.reading import Options, Reading
-from detslice.read.nested import EVERY_KEY, Nested, Record, extent
+from detslice.read import extents
+from detslice.read.nested import EVERY_KEY, Nested, Record
 from detslice.read.pictures import IMAGE_SUFFIXES
 from detslice.read.source import Source
 
 _UPLOADED = re.compile(r"^.*upload/\d+/[0-9a-f]{8}-")  # what Label Studio puts before an uploaded file's name
 _CLASS_KEYS = ("rectanglelabels", "polygonlabels", "ellipselabels", "labels")
+
+
+def _tasks(document: Any) -> Any:
+    """JSON-MIN has a record per annotation, of which each task's latest counts."""
+    if not isinstance(document, list) or not all(isinstance(task, dict) and "data" not in task for task in document):
+        return document
+    in_turn = sorted(enumerate(document), key=lambda pair: str(pair[1].get("updated_at")))
+    return list({str(task.get("id", f"at {position}")): task for position, task in in_turn}.values())
 
 
 def _data(task: Record) -> Record:
@@ -73,12 +82,11 @@ def _regions(results: list[Record] | None) -> list[Record] | None:
     ]
 
 
-def _any_results(task: Record) -> list[Record]:
-    return _results(task, "annotations") or _results(task, "predictions") or []
-
-
 def _side(task: Record, name: str) -> Any:
-    return next((result[name] for result in _any_results(task) if name in result), None)
+    """Only results have the image's size, so an image without annotations may have it from a prediction."""
+    predictions = (entry for entry in task.get("predictions") or [] if isinstance(entry, dict))
+    results = chain(_results(task, "annotations") or [], *(entry.get("result") or [] for entry in predictions))
+    return next((result[name] for result in results if name in result), None)
 
 
 def _image_properties(task: Record) -> Record:
@@ -90,23 +98,19 @@ def _corners(region: Record) -> list[float] | None:
     """In pixels, or as shares where the region does not have its image's size."""
     across, down = (region.get(f"original_{side}", 1) / 100 for side in ("width", "height"))
     if "points" in region:
-        return extent([(x * across, y * down) for x, y in region["points"]])
-    angle = math.radians(region.get("rotation") or 0)
-    cos, sin = math.cos(angle), math.sin(angle)
-    if "radiusX" in region:
-        x, y, a, b = region["x"] * across, region["y"] * down, region["radiusX"] * across, region["radiusY"] * down
-        dx, dy = math.hypot(a * cos, b * sin), math.hypot(a * sin, b * cos)
-        return [x - dx, y - dy, x + dx, y + dy]
-    if "height" not in region:  # a keypoint or a brush mask
+        return extents.of_points([(x * across, y * down) for x, y in region["points"]])
+    if "height" not in region and "radiusX" not in region:  # a keypoint or a brush mask
         return None
-    x, y, w, h = region["x"] * across, region["y"] * down, region["width"] * across, region["height"] * down
-    # A rectangle turns about its top left corner.
-    return extent([(x + u * cos - v * sin, y + u * sin + v * cos) for u in (0, w) for v in (0, h)])
+    x, y, angle = region["x"] * across, region["y"] * down, region.get("rotation") or 0
+    if "radiusX" in region:
+        return extents.of_ellipse(x, y, region["radiusX"] * across, region["radiusY"] * down, angle)
+    return extents.of_turned_box([x, y, x + region["width"] * across, y + region["height"] * down], angle, about=(x, y))
 
 
 _FORMAT = Nested(
     "label-studio",
     "xyxy",
+    entries=_tasks,
     image={
         "id": _file_name,
         "file_name": _file_name,

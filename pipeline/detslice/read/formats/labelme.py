@@ -4,7 +4,8 @@ import math
 from pathlib import PureWindowsPath
 from typing import Any
 
-from detslice.read.nested import EVERY_KEY, FILE_STEM, Nested, Record, extent
+from detslice.read import extents
+from detslice.read.nested import EVERY_KEY, FILE_STEM, Nested, Record
 
 _WITHOUT_AREA = ("point", "points", "line", "linestrip")
 
@@ -31,8 +32,8 @@ def _corners(shape: Record) -> list[float] | None:
         return None
     if shape.get("shape_type") == "circle":
         (x, y), radius = shape["points"][0], math.dist(*shape["points"])
-        return [x - radius, y - radius, x + radius, y + radius]
-    return extent(shape["points"]) if shape["points"] else []
+        return extents.of_ellipse(x, y, radius, radius)
+    return extents.of_points(shape["points"]) if shape["points"] else []
 
 
 FORMAT = Nested(

@@ -1,4 +1,4 @@
-"""torchvision's lists of dicts: one dict per image, with corner boxes."""
+"""torchvision's lists of dicts: one dict per image, with corner boxes, in memory or saved as JSON."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,11 +9,25 @@ import torch
 from numpy.typing import NDArray
 
 from detslice.model.errors import InputError
+from detslice.model.paths import Location
 from detslice.model.reading import Options, Reading
 from detslice.read import conform, names, records
+from detslice.read.files import JSON_LINES, read_json_lines
+from detslice.read.source import Source
 
 _PER_BOX = {"labels": "label", "scores": "score"}
 _UNUSED = ("boxes", "masks", "keypoints", "keypoints_scores", "image_id", "size", "orig_size")
+
+
+def files(source: Source, options: Options) -> list[Location]:
+    return source.files(".json", *JSON_LINES) if source.suffix else []
+
+
+def read(source: Source, options: Options) -> Reading:
+    items = source.json if source.suffix == ".json" else list(read_json_lines(source.path).values())
+    items = records.objects(items, str(source), "the images")
+    named = [{"image_id": item["file_name"], **item} if "file_name" in item else item for item in items]
+    return from_dicts(named, str(source), options)
 
 
 def from_dicts(items: Sequence[Mapping[str, Any]], source: str, options: Options) -> Reading:

@@ -37,13 +37,16 @@ def read(source: Source, options: Options) -> Reading:
     named &= lines.number(lines.word(start)).is_not_null()
     lines.require(rows, named, "class, score, x1, y1, x2, y2" if is_scored else "class, x1, y1, x2, y2")
     score_is_last = is_scored and fields.score_follows_corners(rows, start)
+    written = lines.WORDS.list.head(start).list.join(" ")
+    # Among classes such as 0.5, a class 1.0 is a name too.
+    has_fractions = rows.select((lines.number(written) % 1 > 0).any()).item()
     frame = rows.select(
         "file",
         "row",
         "difficult",
         *lines.box_at(start if score_is_last else lines.COUNT - 4),
         image="stem",
-        label=lines.whole(lines.WORDS.list.head(start).list.join(" ")),
+        label=written if has_fractions else lines.whole(written),
         score=lines.word(-1 if score_is_last else start),
     )
     options, notes = _under_the_protocol(frame[BOX[2]], str(source), options)

@@ -30,7 +30,8 @@ def _dataset(source: Source, options: Options) -> yolo_layout.YoloDataset:
 
 def read(source: Source, options: Options) -> Reading:
     dataset = _dataset(source, options)
-    written, notes = lines.boxes_in(dataset.labels), list(dataset.notes)
+    written = lines.boxes_in(dataset.labels)
+    notes: list[str] = []
     if options.side == "targets":  # as Ultralytics does
         rows = written.filter(pl.struct("file", numbers=NUMBERS).is_first_distinct())
     else:
@@ -65,10 +66,11 @@ def read(source: Source, options: Options) -> Reading:
         # An image without objects needs no label file, so only a list of the images is complete.
         lists_every_image=bool(dataset.listed),
         lists_every_class=bool(dataset.names),
-        keypoint_numbers=0 if polygons else keypoint_numbers,
+        keypoint_numbers=keypoint_numbers,
         skipped={REPEATED: len(written) - len(rows)},
         row_name="line",
         notes=notes,
+        suspicions=dataset.suspicions,
     )
 
 
@@ -85,8 +87,8 @@ def _with_score_last(rows: pl.DataFrame, source: str, options: Options, notes: l
         notes.append(f"Read the second field of {source} as the score: with the last, many boxes leave the image.")
         position = 1
     if position == 1:
-        return rows.with_columns(words=pl.concat_list(lines.word(0), WORDS.list.slice(2, 4), lines.word(1)))
-    if position is not None:
+        return rows.with_columns(words=pl.concat_list(lines.word(0), WORDS.list.slice(2), lines.word(1)))
+    if position is not None and position >= BOX_WORDS:
         return rows.with_columns(words=pl.concat_list(WORDS.list.head(BOX_WORDS), lines.word(position)))
     return rows
 
@@ -95,14 +97,12 @@ def _keypoint_numbers(
     rows: pl.DataFrame, dataset: yolo_layout.YoloDataset, source: str, options: Options
 ) -> int | None:
     """As in `Reading`. What the user says comes first, then what either side declares, and only then a guess."""
-    if options.columns == ["polygon"]:
+    if isinstance(options.columns, list) and "polygon" in options.columns:
         return 0
     declared = options.keypoint_numbers if dataset.keypoint_numbers is None else dataset.keypoint_numbers
     if declared is not None and not options.boxes:
         return declared
-    # Labels whose data.yaml has no kpt_shape are polygons to Ultralytics.
-    may_ask = options.side == "predictions" or not dataset.has_yaml
-    return fields.yolo_keypoint_numbers(rows, source, options, may_ask=may_ask) or declared
+    return fields.yolo_keypoint_numbers(rows, source, options) or declared
 
 
 def _trailing(rows: pl.DataFrame, keypoint_numbers: int | None, options: Options) -> pl.Expr:

@@ -32,11 +32,7 @@ class YoloDataset:
     names: ClassNames = field(default_factory=list)
     described_by: list[Location] = field(default_factory=list)
     keypoint_numbers: int | None = None  # as in `Reading`
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def has_yaml(self) -> bool:
-        return any(suffix(path) in YAML for path in self.described_by)
+    suspicions: list[str] = field(default_factory=list)
 
     def files(self) -> list[Location]:
         return [*self.described_by, *self.labels, *(path for path in self.listed if not self.sizes and path.is_file())]
@@ -72,7 +68,9 @@ class YoloDataset:
 
     def add_list(self, listing: Location, root: Location) -> None:
         entries, shapes = read_names(listing), listing.with_suffix(".shapes")
-        self.listed += yolo_paths.listed_images(entries, listing, root)
+        images, suspicions = yolo_paths.listed_images(entries, listing, root)
+        self.listed += images
+        self.suspicions += suspicions
         self.described_by.append(listing)
         if shapes.is_file():
             self.sizes += read_names(shapes)
@@ -156,7 +154,7 @@ def _from_yaml(path: Location, options: Options) -> YoloDataset:
     dataset.declare(described, path)
     whole = True  # whether the split is whole folders, and no list
     for entry in entries if isinstance(entries, list) else [entries]:
-        place = _place_of(_scalar(entry, path), described, path, dataset.notes)
+        place = _place_of(_scalar(entry, path), described, path, dataset.suspicions)
         if place.is_file():
             dataset.add_list(place, path.absolute().parent)
             whole = False
@@ -180,15 +178,14 @@ def _folders_under(labels: Location) -> list[Location]:
     return list(dict.fromkeys(path.parent for path in files_under(labels, ".txt")))
 
 
-def _place_of(entry: str, described: dict[str, Any], path: Location, notes: list[str]) -> Location:
+def _place_of(entry: str, described: dict[str, Any], path: Location, suspicions: list[str]) -> Location:
     root = _scalar(described["path"], path) if described.get("path") else None
     places = yolo_paths.split_places(entry, root, path.absolute().parent)
     found = [place for place in places if yolo_paths.exists(place)]
     if not found:
         raise InputError(f"{path} names the split '{entry}', which is at none of {some(places, 4, 200)}.")
-    others = [place for place in found if os.path.realpath(str(place)) != os.path.realpath(str(found[0]))]
-    if others:
-        notes.append(f"Read the split '{entry}' of {path} from {found[0]}, though {others[0]} exists too.")
+    if not os.path.isabs(root or entry) or found[0] != places[0]:
+        suspicions += yolo_paths.two_places(entry, path, found)
     return found[0]
 
 

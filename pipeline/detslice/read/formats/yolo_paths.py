@@ -9,6 +9,7 @@ import platformdirs
 
 from detslice.model.errors import InputError
 from detslice.model.paths import Location, files_in, stem
+from detslice.model.wording import some
 from detslice.read.files import read_json
 
 
@@ -39,6 +40,8 @@ def _roots(root: str | None, home: Location) -> Iterator[Location]:
     """Ultralytics tries the working folder, and then its folder of datasets."""
     if root:
         root = root.replace("\\", "/")
+        if os.path.normpath(root) == ".":  # whoever wrote that meant the file's own folder, if the data is there
+            yield home
         if isinstance(home, Path):
             yield from (folder / root for folder in (Path.cwd(), _datasets_folder()))
         for folder in (home, *home.parents[:2]):  # the working folder is another one at night
@@ -71,27 +74,40 @@ def exists(place: Location) -> bool:
         return False
 
 
-def listed_images(entries: list[str], listing: Location, root: Location) -> list[Location]:
-    """The images that a list file names. Entries of one folder are looked for together."""
+def listed_images(entries: list[str], listing: Location, root: Location) -> tuple[list[Location], list[str]]:
+    """The images that a list file names, and any suspicions. Entries of one folder are looked for together."""
     parts = [entry.replace("\\", "/").replace("\0", "").rpartition("/") for entry in entries]
     by_folder: dict[str, list[str]] = {}
     for folder, slash, name in parts:
         by_folder.setdefault(folder + slash, []).append(name)
-    found = {folder: _listed_folder(folder, names, listing.parent, root) for folder, names in by_folder.items()}
-    return [found[folder + slash] / name for folder, slash, name in parts]
+    found = {folder: _listed_folders(folder, names, listing.parent, root) for folder, names in by_folder.items()}
+    suspicions = [text for folder, places in found.items() for text in two_places(folder, listing, places)]
+    return [found[folder + slash][0] / name for folder, slash, name in parts], suspicions[:1]
 
 
-def _listed_folder(written: str, names: list[str], home: Location, root: Location) -> Location:
-    """`./` is the list's own folder, and any other entry is meant from the working folder.
+def _listed_folders(written: str, names: list[str], home: Location, root: Location) -> list[Location]:
+    """`./` is the list's own folder. Ultralytics takes any other entry from the working folder.
 
-    Failing that, the list was written for another place, and only the end of the entry holds here.
+    Failing both, the list was written for another place, and only the end of the entry holds here.
     """
-    beside = _tidy(home / written)
-    places = (
-        [beside] if written.startswith("./") or not isinstance(home, Path) else [_tidy(Path.cwd() / written), beside]
-    )
-    places += [folder.joinpath(*tail) for tail in (*_tails(written), ()) for folder in (home, root)]
-    return next((place for place in places if any(_is_there(place / name) for name in names)), beside)
+
+    def holds_them(place: Location) -> bool:
+        return any(_is_there(place / name) for name in names)
+
+    as_written = [_tidy(home / written)]
+    if isinstance(home, Path) and not written.startswith("./"):
+        as_written.append(_tidy(Path.cwd() / written))
+    moved = (folder.joinpath(*tail) for tail in (*_tails(written), ()) for folder in (home, root))
+    return list(filter(holds_them, as_written)) or [next(filter(holds_them, moved), as_written[0])]
+
+
+def two_places(entry: str, file: Location, places: list[Location]) -> list[str]:
+    """A suspicion, if the places that an entry could mean are not all one. The first is read."""
+    others = [place for place in places[1:] if os.path.realpath(str(place)) != os.path.realpath(str(places[0]))]
+    return [
+        f"{some([entry])} in {file} was taken for {places[0]}, but {other} exists too. Make the path absolute."
+        for other in others[:1]
+    ]
 
 
 def _is_there(image: Location) -> bool:

@@ -7,7 +7,7 @@ from detslice.model.reading import Options
 from detslice.model.settings import Layout
 from detslice.model.wording import some
 from detslice.read import conform, names
-from detslice.read.records import BOX
+from detslice.read.guess import layouts
 
 
 def has_box(columns: list[str]) -> bool:
@@ -30,36 +30,14 @@ def box_columns(columns: list[str], source: str, options: Options) -> tuple[list
         return [name], "xywh"
     if name := names.find(columns, *names.BOX_LISTS):
         if options.boxes is None:
-            raise InputError(f"{source}: '{name}' could hold corners or sizes. {_either_layout(options)}")
+            raise InputError(
+                f"{source}: '{name}' could hold corners or sizes. {layouts.either(['xyxy', 'xywh'], options)}"
+            )
         return [name], options.boxes
     mapping = dict.fromkeys(("x1", "y1", "x2", "y2"), "NAME")
     raise InputError(
         f"{source} has no box columns. Expected x, y, w, h, or x1, y1, x2, y2, or a list named bbox. "
         f"Its columns are {some(columns, 20)}. Map them with {options.advice('columns', mapping)}."
-    )
-
-
-def _either_layout(options: Options) -> str:
-    return f"Use {options.advice('boxes', 'xyxy')} for corners, or {options.advice('boxes', 'xywh')} for sizes."
-
-
-def unrecorded_layout(boxes: pl.DataFrame, source: str, options: Options) -> Layout:
-    """Corners or sizes, where the numbers rule out the other. `boxes` has BOX, and its image's `width` and `height`."""
-    a, b, c, d = map(pl.col, BOX)
-    outside = (a + c > 1.05 * pl.col("width")) | (b + d > 1.05 * pl.col("height"))
-    inverted, leaving = boxes.select(inverted=((c < a) | (d < b)).mean(), leaving=outside.mean()).row(0)
-    if boxes.is_empty() or (inverted or 0) > 0.02:
-        return "xywh"
-    if (leaving or 0) > 0.1:
-        return "xyxy"
-    if "area" in boxes:
-        area = conform.as_number(boxes["area"])
-        sized: tuple[tuple[Layout, pl.Expr], ...] = (("xywh", c * d), ("xyxy", (c - a) * (d - b)))
-        fitting = [name for name, box in sized if boxes.select(((box - area).abs() <= 0.02 * area + 1).all()).item()]
-        if len(fitting) == 1:
-            return fitting[0]
-    raise InputError(
-        f"{source} does not say whether its boxes are corners or sizes, and both fit. {_either_layout(options)}"
     )
 
 

@@ -41,7 +41,7 @@ def end_with_track_ids(rows: pl.DataFrame, *, above: int) -> bool:
     return on_all(rows, _LAST.round() == _LAST) and rows.select((above < _LAST).any()).item()
 
 
-def yolo_keypoint_numbers(rows: pl.DataFrame, source: str, options: Options, *, may_ask: bool) -> int | None:
+def yolo_keypoint_numbers(rows: pl.DataFrame, source: str, options: Options) -> int | None:
     """How many numbers follow the box, if lines are boxes with keypoints and no polygons.
 
     Polygons differ in length, and skeletons do not. A polygon's first two points, taken for a centre and a size,
@@ -60,7 +60,7 @@ def yolo_keypoint_numbers(rows: pl.DataFrame, source: str, options: Options, *, 
         return numbers
     is_even = numbers % 2 == 0
     could_be_boxes = _share(rows, _leaves_the_image(1)) < 0.05 and not (numbers == 4 and _are_rectangles(rows))
-    if may_ask and could_be_boxes and (len(rows) >= ENOUGH_LINES or not is_even):
+    if could_be_boxes and (len(rows) >= ENOUGH_LINES or not is_even):
         scores = " If they have no scores, save them with save_conf=True." if is_scored else ""
         raise InputError(
             f"{source}: every line has {lengths[0]} fields, and no data.yaml has a kpt_shape. For a box with "

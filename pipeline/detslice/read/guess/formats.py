@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
+from detslice.model.errors import InputError
 from detslice.model.reading import Options
 from detslice.read import arrow_files, delimited
 from detslice.read.files import JSON_LINES, read_text
-from detslice.read.formats import huggingface, kitti, lvis, mot, openimages, voc, voc_results, wider, yolo_layout
+from detslice.read.formats import bdd, huggingface, kitti, lvis, mot, openimages, voc, voc_results, wider, yolo_layout
 from detslice.read.guess.columns import four_box_columns, has_box
 from detslice.read.source import Source, as_float, first_words, is_number
 
@@ -30,7 +32,7 @@ def format_of(source: Source, options: Options) -> str | None:
         return "voc"
     if name := _of_lines(source, options):
         return name
-    return None if source.suffix else _of_other_folder(source, options)
+    return None if source.suffix else _of_other_folder(source)
 
 
 def _with_listed_columns(source: Source, options: Options, columns: list[str]) -> str:
@@ -46,22 +48,20 @@ def _of_tables(source: Source) -> str:
     return "huggingface" if "objects" in arrow_files.schema_of(first).names else "table"
 
 
-def _of_other_folder(source: Source, options: Options) -> str | None:
+def _of_other_folder(source: Source) -> str | None:
     if huggingface.metadata_files(source):
         return "huggingface"
-    if name := _of_records(source):
+    if (name := _of_records(source)) and name != "torchvision":
         return name
-    if arrow_files.tables_under(source):
-        return _of_tables(source)
-    # YOLO's tools write no file for an image on which they find nothing.
-    is_empty = all(path.name.startswith(".") for path in source.path.iterdir())
-    return "text" if is_empty and options.side == "predictions" else None
+    return _of_tables(source) if arrow_files.tables_under(source) else None
 
 
 def _is_bdd(record: Record) -> bool:
     frames = record.get("frames")
     first = frames[0] if isinstance(frames, list) and frames and isinstance(frames[0], dict) else record
-    return ("name" in first and "labels" in first) or ("name" in record and "objects" in first and first is not record)
+    return ("name" in first and "labels" in first and "boxes" not in first) or (
+        "name" in record and "objects" in first and first is not record
+    )
 
 
 def _is_label_studio(record: Record) -> bool:
@@ -79,6 +79,7 @@ _RECORDS: dict[str, Callable[[Record], bool]] = {
     "crowdhuman": lambda record: "gtboxes" in record or "dtboxes" in record,
     "bdd100k": _is_bdd,
     "huggingface": lambda record: "objects" in record and "file_name" in record,
+    "torchvision": lambda record: "boxes" in record and isinstance(record.get("labels"), list),
 }
 
 
@@ -90,12 +91,14 @@ def _of_json(source: Source, options: Options) -> str | None:
     document, first = source.json, source.first_records
     if lvis.is_lvis(document):
         return "lvis"
+    if first and bdd.is_one_box(first[0]) and (options.labels_format == "bdd100k" or "box2d" in first[0]):
+        return "bdd100k"
     if isinstance(document, list) and not options.columns and (not document or any("bbox" in row for row in first)):
         return "coco"
-    if name := _of_records(source):
+    if isinstance(document, dict) and "annotations" in document and "data" not in document:
+        return "coco"
+    if (name := _of_records(source)) or isinstance(document, dict):
         return name
-    if isinstance(document, dict):
-        return "coco" if "annotations" in document else None
     is_flat = not first or bool(options.columns) or has_box(list(first[0]))
     return "jsonl" if is_flat and (first or source.suffix in JSON_LINES) else None
 
@@ -132,7 +135,8 @@ def _is_visdrone_video(source: Source, options: Options) -> bool:
         return options.labels_format == "visdrone-vid" and source.mostly(lambda words: len(words) == 10)
     endings = [[as_float(word) for word in words[7:]] for words in source.first_lines if _is_mot(words)]
     has_levels = all(len(own) == 3 and own[0] in range(12) and {*own[1:]} <= {0, 1, 2} for own in endings)
-    return has_levels and any(own[0] for own in endings)
+    # Some converters fill MOT's last fields with zeros or ones.
+    return has_levels and any(own[0] and own != [1, 1, 1] for own in endings)
 
 
 def _is_wider(first_lines: list[list[str]]) -> bool:
@@ -153,8 +157,9 @@ def _of_lines(source: Source, options: Options) -> str | None:
     files = source.text_files
     if options.side == "predictions" and files and all(re.match(voc_results.PREFIX, path.name) for path in files):
         return "voc-results"
-    if _is_wider(first_words(wider.text_files(source)[:1], titles=True)):
-        return "wider"
+    with suppress(InputError):  # the first text file in a subfolder may be anything
+        if _is_wider(first_words(wider.text_files(source)[:1], titles=True)):
+            return "wider"
     if source.mostly(_is_kitti):
         return "kitti"
     if source.mostly(_is_kitti_tracking):
