@@ -25,10 +25,12 @@ from detslice.store.receipts import read_receipt, write_receipt
 from detslice.store.requests import save_request
 
 BOX = "<object><name>car</name><bndbox><xmin>{0}</xmin><ymin>9</ymin><xmax>900</xmax><ymax>90</ymax></bndbox></object>"
+SHAPE = '{{"label": "car", "shape_type": "rectangle", "points": [[{0}, 9], [900, 90]]}}, '
 FORMATS = {
     "YOLO": ("txt", "0 0.{0} 0.5 0.1 0.1\n", "{}"),
     "KITTI": ("txt", "Car 0 0 -10 {0} 9 900 90 -1 -1 -1 -1000 -1000 -1000 -10\n", "{}"),
     "VOC": ("xml", BOX, "<annotation>{}</annotation>"),
+    "LabelMe": ("json", SHAPE, '{{"shapes": [{}{{"shape_type": "point"}}]}}'),
 }
 CONFIG = """
 [datasets.coco]

@@ -52,6 +52,6 @@ def _split_of(parts: Sequence[str], wanted: list[str]) -> str | None:
         if shard and shard[1].startswith(tuple(f"{name}_" for name in _USUAL)):  # such as val_night
             return shard[1]
         for name in (*wanted, *_USUAL):
-            if re.search(rf"(^|[-_.= ]){re.escape(name)}([-_. ]|$)", part):
+            if re.search(rf"(^|[-_.= ]){re.escape(name)}(\d{{4}})?([-_. ]|$)", part):
                 return name
     return None

@@ -52,8 +52,8 @@ def draw_up(
 ) -> Account:
     """`suspicions` are those that reading and the look at a sample have raised."""
     said = _Sentences(list(suspicions))
+    _images_without_labels(said, predictions.per_image, images)
     _images_without_predictions(said, targets.per_image, predictions.per_image, images, settings)
-    _images_without_labels(said, images)
     unpredicted = _classes_without_predictions(said, targets.per_class, predictions.per_class, classes)
     _duplicates(said, "labels", targets.ledger)
     _duplicates(said, "predictions", predictions.ledger)
@@ -114,15 +114,24 @@ def _gap(predictions: Counts, names: pl.Series) -> str | None:
     return None
 
 
-def _images_without_labels(said: _Sentences, join: ImageJoin) -> None:
+def _images_without_labels(said: _Sentences, predictions: Counts, join: ImageJoin) -> None:
     strangers = join.only_predicted
     if strangers.is_empty():
         return
     sentence = (
         f"Only the predictions name {count(len(strangers), 'image')}: {some(strangers, 3)}. They count as images "
-        f"without objects. If they are not, list the labelled images with {advice.setting('images', 'LIST')}."
+        "without objects."
     )
-    is_many = len(strangers) >= max(FEWEST_IMAGES, MANY_STRANGERS * len(join.images))
+    # Numbered images are all named alike, so a twin must have the same number.
+    unpredicted = join.images["file_name"].fill_null(join.images["id"]).filter(predictions == 0)
+    digits = unpredicted.str.extract(r"(\d+)").cast(pl.Int128, strict=False)
+    own_digits = strangers.head(1).str.extract(r"(\d+)").cast(pl.Int128, strict=False).item()
+    twin = nearest(strangers[0], unpredicted.filter(digits.eq_missing(own_digits)))
+    if twin:
+        sentence += f" If {some(strangers[:1])} is the labels' {some([twin])}, correct the names."
+    else:
+        sentence += f" If they are not, list the labelled images with {advice.setting('images', 'LIST')}."
+    is_many = len(strangers) >= max(FEWEST_IMAGES, (LEAST_SHARE if twin else MANY_STRANGERS) * len(join.images))
     (said.suspicions if is_many else said.remarks).append(sentence)
 
 

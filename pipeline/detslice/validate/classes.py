@@ -43,7 +43,7 @@ def join_classes(
     labels: Reading, predictions: Reading, used: UsedKeys, sample: Findings, settings: Settings, *, by_stem: bool
 ) -> ClassJoin:
     notes: list[str] = []
-    votes = sample.votes
+    votes = sample.votes[: sample.confident]
     regions = {name.casefold() for name in labels.every_class}
     region_keys = [key for key in used.targets if key.casefold() in regions]
     declared = _told_apart(_declared(labels), used.targets)
@@ -74,17 +74,17 @@ def join_classes(
         if extra and not settings.classes:
             notes.append(f"The labels have no class {some(extra)}, so all its predictions are false.")
 
-    def by_name(votes: Votes) -> list[tuple[str, str]]:
-        return [(predicted.get(ours, ""), rename(target_names.get(theirs, theirs))) for ours, theirs in votes]
-
+    labelled_as = {key: rename(name) for key, name in target_names.items()}
+    named_votes = [(predicted.get(ours, ""), labelled_as.get(theirs, theirs)) for ours, theirs in sample.votes]
     if not (settings.class_ids or settings.class_map):
-        check_order(by_name(votes), prediction_names, predictions)
+        check_order(named_votes[: sample.confident], prediction_names, predictions)
 
     kept = _selected(names, declared, settings)
     code = dict.fromkeys(["", *names], LEFT_OUT) | {name: index for index, name in enumerate(kept)}
+    evaluated = set(kept)
     otherwise = LEFT_OUT if settings.classes else None
     target_codes: dict[str, int | None] = dict.fromkeys(used.targets, otherwise)
-    target_codes |= {key: code[rename(name)] for key, name in target_names.items()}
+    target_codes |= {key: code[name] for key, name in labelled_as.items()}
     target_codes |= dict.fromkeys(region_keys, EVERY_CLASS)
 
     def code_of(name: str) -> int:
@@ -99,8 +99,8 @@ def join_classes(
         declared=labelled,
         predicted_names=_with_unused_ids(prediction_names, own_names, numbering, declared),
         class_map=settings.class_map,
-        votes=[pair for pair in by_name(sample.votes_of_every_class) if all(code.get(n, -1) >= 0 for n in pair)],
-        notes=notes + _naming_hints(set(predicted.values()), names, by_name(sample.votes_of_every_class), settings),
+        votes=[pair for pair in named_votes if evaluated.issuperset(pair)],
+        notes=notes + _naming_hints(set(predicted.values()), names, named_votes, settings),
     )
 
 
@@ -177,6 +177,8 @@ def _with_unused_ids(
 def _naming_hints(predicted: set[str], names: list[str], votes: Votes, settings: Settings) -> list[str]:
     """For classes of the predictions that the labels do not declare."""
     unknown = sorted(name for name in predicted - {*names, ""} if not name.isdecimal())[:20]
+    if not unknown:
+        return []
     unpredicted = [name for name in names if name not in predicted]
     lies_on = {ours: theirs for ours, theirs in misplaced(votes).items() if theirs in unpredicted}
     renames = {name: twin for name in unknown if (twin := lies_on.get(name) or nearest(name, unpredicted))}

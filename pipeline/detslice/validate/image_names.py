@@ -46,9 +46,11 @@ def find(images: pl.DataFrame, wanted: pl.DataFrame, how: str | None, source: st
     if how == "id" or not position.has_nulls():
         return Found(position, by_name, [])
     ours, theirs = (side["file_name"].fill_null(side["id"]) for side in (images, wanted))
-    free = ours.clone().scatter(position.drop_nulls().sort(), None)
     # A bare number may be an id, and says nothing of a name.
     unfound = theirs.set(position.is_not_null() | (theirs.str.contains(r"^\d+$") & (position.count() > 0)), None)
+    free = ours.clone().scatter(position.drop_nulls().sort(), None)
+    if not unfound.count() or not free.count():
+        return Found(position, by_name, [])
     _require_one_image_per_stem(free, unfound, source)
     loosely = _look_up(_stems(free), _stems(unfound), [_without_punctuation])
     notes = [
@@ -70,12 +72,11 @@ def _stems(names: pl.Series) -> pl.Series:
 
 
 def _without_punctuation(stems: pl.Series) -> pl.Series:
-    """Tools that upload or export images replace spaces and dots, and Roboflow adds a hash."""
+    """Tools that upload or export images replace spaces and dots and pad numbers, and Roboflow adds a hash."""
     if stems.str.contains("%", literal=True).any():
         stems = pl.Series([stem and unquote(stem) for stem in stems], dtype=pl.String)
-    return (
-        stems.str.replace(_ROBOFLOW_ENDING, "").str.replace_all(r"[\W_]+", "_").str.strip_chars("_").replace("", None)
-    )
+    words = stems.str.replace(_ROBOFLOW_ENDING, "").str.replace_all(r"[\W_]+", "_").str.strip_chars("_")
+    return words.str.replace_all(r"(^|\D)0+(\d)", "${1}${2}").replace("", None)
 
 
 def _require_one_image_per_stem(ours: pl.Series, theirs: pl.Series, source: str) -> None:

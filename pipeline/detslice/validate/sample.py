@@ -29,8 +29,8 @@ _USED = [*KEYS, *"xywh"]
 @dataclass(frozen=True)
 class Findings:
     pixels: bool
-    votes: Votes = ()  # of the best-scoring predictions
-    votes_of_every_class: Votes = ()  # of those, and of each class's best
+    votes: Votes = ()  # of the best-scoring predictions, and then of each class's best
+    confident: int = 0  # how many are of the first kind
     suspicions: Sequence[str] = ()
 
 
@@ -64,7 +64,7 @@ def inspect(target_coder: Coder, target_rows: pa.Table, prediction_coder: Coder,
     predicted = both["key"].filter(on_target.numpy())
     labelled = nearby["key"].gather(target[on_target].numpy())
     votes = list(zip(predicted, labelled, strict=True))
-    return Findings(pixels, votes[: int(on_target[: len(confident)].sum())], votes, suspicions)
+    return Findings(pixels, votes, int(on_target[: len(confident)].sum()), suspicions)
 
 
 def _spread(coder: Coder, batch: pa.Table) -> pl.DataFrame:

@@ -38,16 +38,16 @@ class _Census:
         self.scores = ScoreCensus()
         self.on_one_score = 0
 
-    def add_written(self, image: pl.Series) -> None:
-        """Of all rows in the file, also those that are then taken out."""
-        on_images = image if (image >= 0).all() else image.filter(image >= 0)
-        self.per_image_of_any_class += totals(tensors.tensor(on_images), len(self.per_image))
-
-    def add(self, rows: pl.DataFrame, images: pl.DataFrame) -> None:
+    def add(self, rows: pl.DataFrame, written: pl.Series, images: pl.DataFrame) -> None:
+        """`written` has the image of each row in the file, also of those that were taken out."""
+        per_image = totals(tensors.tensor(rows["image"]), len(images))
+        self.per_image += per_image
+        if len(written) > len(rows):
+            per_image = totals(tensors.tensor(written.filter(written >= 0)), len(images))
+        self.per_image_of_any_class += per_image
         if rows.is_empty():
             return
         self.per_class += totals(tensors.tensor(rows["label"]), len(self.per_class))
-        self.per_image += totals(tensors.tensor(rows["image"]), len(images))
         flat, outside = oddities(rows, images)
         self.flat += flat
         self.outside += outside
@@ -165,10 +165,9 @@ def _code_predictions(
         )
         read += len(batch)
         valid, invalid = coder.check(batch, rows)
-        census.add_written(rows["image"])
-        rows = sieve.distinct(sieve.outside(eraser, coder.in_pixels(sieve.valid(rows, valid))))
-        census.add(rows, coder.images)
-        spool.add(_declared_first(rows, VALID_PREDICTIONS))
+        kept = sieve.distinct(sieve.outside(eraser, coder.in_pixels(sieve.valid(rows, valid))))
+        census.add(kept, rows["image"], coder.images)
+        spool.add(_declared_first(kept, VALID_PREDICTIONS))
         rejected.append(invalid)
     return census, pl.concat(rejected)
 

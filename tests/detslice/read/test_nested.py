@@ -187,7 +187,7 @@ def test_a_models_config_names_the_predictions_ids_on_the_command_line(tmp_path,
         "{}-00000-of-00001.parquet",
         "data/{}-00000-of-00001.parquet",
         "{}/0000.parquet",
-        "coco_{}.parquet",
+        "coco_{}2017.parquet",
         "partial-{}/0.parquet",
     ],
 )

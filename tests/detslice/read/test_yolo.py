@@ -232,9 +232,10 @@ def test_polygons_may_have_their_score_second(yolo, predicted):
     assert figure(detslice.evaluate(yolo([BOX]), guesses, prediction_columns=["class", "score", "polygon"])) == 1
 
 
-def test_labels_with_keypoints_that_their_data_yaml_does_not_declare_are_not_taken_for_polygons(yolo):
+@pytest.mark.parametrize("keypoints", [" .5 .5", " .4 .4 .5 .5"])
+def test_labels_with_keypoints_that_their_data_yaml_does_not_declare_are_not_taken_for_polygons(yolo, keypoints):
     with pytest.raises(detslice.InputError, match="keypoints"):
-        detslice.evaluate(yolo([f"{BOX} .4 .4 .5 .5{n}" for n in range(9)]), [])
+        detslice.evaluate(yolo([f"{BOX}{keypoints}{n}" for n in range(9)]), [])
 
 
 @pytest.mark.parametrize("prefix", ["./", "", "ds/", "data/", "/mnt/old/set/", "C:\\old\\set\\", "../set/"])

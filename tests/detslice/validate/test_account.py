@@ -178,6 +178,15 @@ def test_a_class_that_the_labels_spell_in_two_ways_is_pointed_out():
     assert account.remarks[0].endswith("The nearest predicted name to 'car.' is 'car'.")
 
 
+def test_images_that_the_predictions_call_otherwise_are_suspected_with_the_nearest_name():
+    truth = named(["car"] * 30).with_columns(image=pl.format("im_{}.jpg", "image"))
+    renamed = (
+        pl.when(pl.int_range(30) % 3 == 0).then(pl.col("image").str.replace(".jpg", " copy.jpg")).otherwise("image")
+    )
+    account = detslice.evaluate(truth, truth.with_columns(image=renamed, score=0.9)).account
+    assert "If 'im_0 copy.jpg' is the labels' 'im_0.jpg'" in account.suspicions[0]
+
+
 def test_images_that_only_the_predictions_name_are_counted():
     account = detslice.evaluate(named(["car"] * 10), named(["car"] * 20, score=0.9)).account
     assert (account.images_only_in_predictions, "Only the predictions name 10" in account.suspicions[0]) == (10, True)

@@ -30,7 +30,7 @@ def test_images_join_by_path_name_or_stem(spelling):
 
 
 @pytest.mark.parametrize(
-    "spelling", ["im 3.jpg", "im%203.jpg", "IM-3", "im_3_jpg.rf.0123456789abcdef0123456789abcdef.jpg"]
+    "spelling", ["im 3.jpg", "im%203.jpg", "IM-3", "im_003", "im_3_jpg.rf.0123456789abcdef0123456789abcdef.jpg"]
 )
 def test_names_that_an_upload_respelled_are_joined_and_noted(spelling):
     images = [{"id": 1, "file_name": "im_3.jpg"}, {"id": 2, "file_name": "im_4.jpg"}]

@@ -60,7 +60,7 @@ def _properties(record: Record) -> Record:
 
 def _corners(label: Record) -> list[Any] | None:
     """Lanes and drivable areas have none."""
-    return None if label.get("box2d") is None else [at(label, f"box2d.{key}") for key in _CORNERS]
+    return None if label.get("box2d") is None else list(map(label["box2d"].get, _CORNERS))
 
 
 _FORMAT = Nested(
@@ -73,7 +73,7 @@ _FORMAT = Nested(
     fields={
         "label": lambda label: CROWDS.get(label.get("category", ""), label.get("category")),
         # Scalabel takes an ignored label for a crowd.
-        "ignore": lambda label: label.get("category") in CROWDS or _properties(label).get("ignored"),
+        "ignore": lambda label: label.get("category") in CROWDS or at(label, "attributes.ignored"),
         EVERY_KEY: _properties,
     },
     row_name="frame",

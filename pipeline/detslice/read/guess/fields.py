@@ -48,9 +48,9 @@ def yolo_keypoint_numbers(rows: pl.DataFrame, source: str, options: Options) -> 
     mostly leave the image.
     """
     lengths = rows["words"].list.len().unique()
-    if len(lengths) != 1 or lengths[0] < 8:
-        return None
     is_scored = options.side == "predictions"
+    if len(lengths) != 1 or lengths[0] < 7 + is_scored:  # too short for a box and one keypoint
+        return None
     numbers: int = lengths[0] - 5 - is_scored - end_with_track_ids(rows, above=1 if is_scored else 2)
     if options.boxes:
         return numbers
