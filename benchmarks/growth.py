@@ -50,10 +50,14 @@ def label_files(folder):
             (place := folder / f"{name}{count}").mkdir()
             for image in range(count):
                 (place / f"{image:06}.{ending}").write_text(
-                    whole.format("".join(map(line.format, rng.integers(200, 800, 7))))
+                    whole.format("".join(map(line.format, 200 + rng.choice(600, 7, replace=False))))
                 )
         (small, large), results = race(
-            *(lambda n=n, name=name: detslice.evaluate(folder / f"{name}{n}", []) for n in (5_000, 50_000)), rounds=2
+            *(
+                lambda n=n, name=name: detslice.evaluate(folder / f"{name}{n}", [], sparse_predictions=True)
+                for n in (5_000, 50_000)
+            ),
+            rounds=2,
         )
         assert results[1].catalog.facts.targets == 350_000
         yield (
