@@ -109,6 +109,16 @@ def test_the_account_is_a_check_that_a_suspicion_fails_without_stopping_the_nigh
     assert check.metadata["duplicate_predictions"].value == 120 * (copies - 1)
 
 
+def test_pruning_removes_the_old_nights_runs_with_their_files(project, cli):
+    nights = [evaluated(project, day, good(day / 10)) for day in (1, 2)]
+    assert "1 run in Dagster's database" in cli("prune", "--keep", 1).out
+    assert len(project.instance.get_runs()) == 2
+    cli("prune", "--keep", 1, "--yes")
+    (run,) = project.instance.get_runs()
+    files = {path.name.split(".")[0] for path in (project.folder / "results/_dagster/history/runs").iterdir()}
+    assert (run.tags["dagster/partition"], files - {"index", "", run.run_id}) == (nights[1], set())
+
+
 def test_the_report_alone_makes_the_whole_night_and_checks_it(project):
     evaluation = asked_for(project, 1, good())
     assert project.materialize(evaluation, "report").success

@@ -3,6 +3,7 @@
 import errno
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 
@@ -12,8 +13,10 @@ import polars as pl
 import detslice
 from dagster_detslice.execution.instance import open_instance
 from detslice.store.folder import Store
+from tests.support.deployment import runs_in
 from tests.support.projects import DETSLICE, assert_tables_equal_the_engines, stored
 from tests.support.scenes import random_scene, save
+from tests.support.small_project import arrive, configure, good
 
 # Dies with SIGKILL just before a file whose path holds argv[1] would appear.
 KILLED = """
@@ -84,6 +87,27 @@ def test_two_runs_of_one_evaluation_at_once_do_the_work_once(tmp_path):
     assert [process.returncode for process in both] == [0, 0], err_a + err_b
     assert (out_a, (err_a + err_b).count("Matching images")) == (out_b, 2)
     assert_undisturbed(tmp_path, paths)
+
+
+def test_ctrl_c_stops_the_whole_command_without_a_traceback_and_alerts(tmp_path, alerts):
+    configure(tmp_path)
+    for day in (1, 2):
+        arrive(tmp_path, day, good(day / 10))
+    script = KILLED.replace("SIGKILL", "SIGINT").replace("import main", "import start").replace("main()", "start()")
+    ended = subprocess.run(
+        [sys.executable, "-c", script, "results/slices/", "run"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (ended.returncode, "Traceback" in ended.stderr, len(runs_in(tmp_path))) == (130, False, 1), ended.stderr
+    assert ["The run was stopped" in alert["text"] for alert in alerts] == [True]
+
+
+def test_a_full_disk_under_dagsters_database_is_a_message(cli, tmp_path, monkeypatch):
+    def full(*_):
+        raise RuntimeError("The run could not be stored") from sqlite3.OperationalError("database or disk is full")
+
+    monkeypatch.setattr(dg.DagsterInstance, "add_dynamic_partitions", full)
+    status, _, err = cli("evaluate", *scene_in(tmp_path))
+    assert (status, "The disk is full" in err) == (1, True)
 
 
 def test_a_full_disk_is_a_message_and_running_again_finishes(cli, tmp_path, monkeypatch):

@@ -1,8 +1,10 @@
 import os
+import time
 
 import dagster as dg
 import pytest
 
+import detslice
 from dagster_detslice.execution import guard, runs
 from tests.support.deployment import Deployment
 from tests.support.projects import NIGHTS, land, make_project
@@ -30,13 +32,13 @@ def test_the_schedule_asks_for_missed_nights_in_order_and_says_when_there_are_no
     assert dates(project.schedule()) == dates(project.sensor()) == NIGHTS[1:2]
 
 
-def test_the_sensor_waits_for_the_end_of_a_file_and_asks_once(project, sample):
+def test_the_sensor_waits_for_the_end_of_a_file_or_for_quiet_and_asks_once(project, sample):
     path = land(project.folder, sample, NIGHTS[0])
     os.truncate(path, 5000)
     assert "not written to the end" in project.sensor().skip_message
     assert "still being written" in project.schedule().skip_message
     os.utime(path, (0, 0))
-    assert (dates(project.sensor()), dates(project.schedule())) == ([], NIGHTS[:1])
+    assert dates(project.sensor()) == dates(project.schedule()) == NIGHTS[:1]  # so that it fails where people look
     land(project.folder, sample, NIGHTS[0])
     assert [dates(project.sensor()) for _ in range(2)] == [NIGHTS[:1], []]
 
@@ -51,6 +53,84 @@ def test_a_running_evaluation_is_not_asked_for_again_but_a_killed_one_is(project
         assert dates(project.schedule()) == []
     assert dates(project.schedule()) == NIGHTS[:1]
     assert project.instance.get_run_by_id(run.run_id).is_failure
+
+
+def killed(project, evaluation):
+    tags = {runs.PARTITION_TAG: evaluation}
+    run = project.instance.add_run(dg.DagsterRun("evaluation", tags=tags, status=dg.DagsterRunStatus.STARTED))
+    project.instance.add_run_tags(run.run_id, {guard.RUN_LOCK_TAG: guard.run_lock_mark(project.store, run.run_id)})
+
+
+def test_the_sensor_starts_an_interrupted_night_again_three_times_with_one_alert(tmp_path, alerts):
+    with Deployment(configure(tmp_path)) as project:
+        arrive(tmp_path, 1, good())
+        starts = 0
+        while (requests := project.sensor().run_requests) and starts < 10:
+            killed(project, requests[0].partition_key)
+            starts += 1
+    assert (starts, ["was killed" in alert["text"] for alert in alerts]) == (4, [True])
+
+
+def test_a_materialize_run_that_was_killed_while_starting_gives_up_its_place(project, sample, monkeypatch):
+    land(project.folder, sample, NIGHTS[0])
+    monkeypatch.setattr(runs, "START_SECONDS", -1)
+    ours, theirs = (
+        project.instance.add_run(
+            dg.DagsterRun("__ASSET_JOB", tags={runs.PARTITION_TAG: key}, status=dg.DagsterRunStatus.STARTING)
+        )
+        for key in (project.schedule().run_requests[0].partition_key, "2026-01-01")
+    )
+    project.sensor()
+    assert [project.instance.get_run_by_id(run.run_id).is_failure for run in (ours, theirs)] == [True, False]
+
+
+def test_the_schedule_alerts_once_on_a_path_that_matches_nothing_and_again_if_it_recurs(tmp_path, alerts):
+    with Deployment(configure(tmp_path)) as project:
+        project.schedule(), project.schedule()
+        assert ["no file matches" in alert["text"] for alert in alerts] == [True]
+        path = arrive(tmp_path, 1, good())
+        project.schedule()
+        path.unlink()
+        project.schedule()
+    assert len(alerts) == 2
+
+
+@pytest.mark.parametrize(
+    ("days", "hours_ago", "setting", "is_overdue"),
+    [
+        ([1, 2], 35, "", False),
+        ([1, 2], 37, "", True),
+        ([1, 8], 179, "", False),
+        ([1, 8], 181, "", True),
+        ([1, 8], 3, "overdue_hours = 2", True),
+        ([1, 2], 900, "overdue_hours = 0", False),
+    ],
+)
+def test_predictions_that_are_overdue_by_the_models_own_rhythm_alert_once(
+    tmp_path, alerts, days, hours_ago, setting, is_overdue
+):
+    with Deployment(configure(tmp_path, setting)) as project:
+        for day in days:
+            os.utime(arrive(tmp_path, day, good(day / 10)), (time.time() - 3600 * hours_ago,) * 2)
+        project.sensor(), project.sensor()
+    assert ["yolo on street are overdue" in alert["text"] for alert in alerts] == [True] * is_overdue
+
+
+@pytest.mark.parametrize("stray", ["2026-13-45.json", "2062-03-04.json"])
+def test_a_misdated_file_does_not_silence_the_overdue_alert(tmp_path, alerts, stray):
+    with Deployment(configure(tmp_path)) as project:
+        paths = [arrive(tmp_path, day, good(day / 10)) for day in (1, 2, 3)]
+        for path in (*paths[:2], paths[2].rename(paths[2].with_name(stray))):
+            os.utime(path, (time.time() - 9 * 24 * 3600,) * 2)
+        project.sensor()
+    assert ["overdue" in alert["text"] for alert in alerts] == [True]
+
+
+def test_a_mistyped_schedule_is_named(tmp_path):
+    config = configure(tmp_path)
+    config.write_text(config.read_text().replace("[nightly]", '[nightly]\ncron = "at two"'))
+    with pytest.raises(detslice.InputError, match="'at two' is not a cron schedule"):
+        Deployment(config)
 
 
 def test_a_run_killed_before_it_took_its_lock_gives_up_its_place_too(project, sample, monkeypatch):

@@ -44,12 +44,13 @@ def service(sample, tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("service"), free_port()
     make_project(folder, sample, NIGHTS[1:2])
     url = f"http://127.0.0.1:{port}"
-    with webhook() as (address, alerts):
+    with webhook(503, 429) as (address, alerts):
         environment = {**os.environ, "DETSLICE_WEBHOOK_URL": address}
         with running([*DETSLICE, "ui", "--port", str(port)], folder / "log", cwd=folder, env=environment):
             wait_for(lambda: listening(port) and statuses(url))
             land(folder, sample, NIGHTS[2])
             wait_for(lambda: statuses(url) == ["SUCCESS"] * 2 or "FAILURE" in statuses(url), 300)
+            wait_for(lambda: alerts)  # which the sensor must send, since the run's own attempt is turned away
             yield SimpleNamespace(folder=folder, url=url, alerts=alerts)
 
 
@@ -63,6 +64,16 @@ def test_the_sensor_evaluates_a_new_file_and_the_webhook_gets_the_alert(service)
         service.url, "{repositoriesOrError{...on RepositoryConnection{nodes{schedules{scheduleState{status}}}}}}"
     )
     assert schedules["repositoriesOrError"]["nodes"][0]["schedules"] == [{"scheduleState": {"status": "RUNNING"}}]
+
+
+def test_the_alerts_link_opens_its_night(service, browser):
+    page = browser.new_page(viewport={"width": 1280, "height": 900})
+    page.route("**/*", lambda route: route.continue_() if route.request.url.startswith(service.url) else route.abort())
+    link = service.alerts[0]["text"].splitlines()[-1].replace("http://127.0.0.1:3000", service.url)
+    # With the earlier night's id in it, since the UI shows the latest night unasked.
+    earlier, latest = (detslice.load(service.folder / "results", f"yolo@{night}").id for night in NIGHTS[1:])
+    page.goto(link.replace(latest, earlier))
+    expect(page.get_by_text(f"{earlier}.html").first).to_be_visible()
 
 
 def test_the_ui_shows_the_graph_a_slice_asset_and_the_failed_check(service, browser):

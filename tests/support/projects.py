@@ -135,14 +135,23 @@ def running(command, log, **options):
 
 
 @contextlib.contextmanager
-def webhook(status=200):
-    """An address on loopback, and the list of the JSON bodies that it gets."""
-    received = []
+def webhook(*refusals, headers=None):
+    """An address on loopback, and the list of the JSON bodies that it takes. It first answers with those statuses."""
+    received, statuses = [], list(refusals)
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            status = statuses.pop(0) if statuses else 200
+            if status == 200:
+                received.append(body)
             self.send_response(status)
+            for name, value in (headers or {}).items():
+                self.send_header(name, value)
+            self.end_headers()
+
+        def do_GET(self):
+            self.send_response(200)
             self.end_headers()
 
         def log_message(self, *_):

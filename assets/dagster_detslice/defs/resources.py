@@ -9,13 +9,15 @@ import dagster as dg
 
 from dagster_detslice.defs.keys import Naming
 from dagster_detslice.defs.step import Context, Step
+from dagster_detslice.execution import cluster
 from dagster_detslice.execution.guard import guarded_step
 from detslice.model import advice
-from detslice.model.errors import InputError
+from detslice.model.errors import InputError, RunError
 from detslice.project import submit
 from detslice.project.config import Project
 from detslice.project.night import Night
 from detslice.project.state import NightState
+from detslice.store import damage
 from detslice.store.folder import Store
 from detslice.store.requests import load_request
 
@@ -33,7 +35,9 @@ class ResultsFolder(dg.ConfigurableResource["ResultsFolder"]):
     def open(self, context: Context, naming: Naming) -> Iterator[Step]:
         """The partition's night, locked. Errors that need no traceback become a failure with their message."""
         evaluation, run_id = context.partition_key, context.run.run_id
-        with _as_failures(self.root), guarded_step(context.instance, run_id, Store(self.root), evaluation):
+        store = Store(self.root)
+        with _as_failures(store), guarded_step(context.instance, run_id, store, evaluation):
+            cluster.count_delivery(context.instance, run_id, context.get_step_execution_context().step.key)
             step = Step(context, naming, _night(self.root, self.project_file, evaluation, run_id))
             try:
                 with advice.spelled(step.night.request.spelling):
@@ -43,13 +47,19 @@ class ResultsFolder(dg.ConfigurableResource["ResultsFolder"]):
 
 
 @contextmanager
-def _as_failures(root: str) -> Iterator[None]:
+def _as_failures(store: Store) -> Iterator[None]:
     try:
         yield
     except InputError as error:
         raise dg.Failure(str(error), {BAD_INPUT: True}, allow_retries=False) from None
-    except OSError as error:
-        raise dg.Failure(f"Cannot use {root}: {error}. Running again resumes from here.") from None
+    except RunError as error:
+        raise dg.Failure(str(error), allow_retries=False) from None
+    except damage.SIGNS as error:
+        if damaged := damage.after(error, store):
+            raise dg.Failure(" ".join([*damaged, "Running again rebuilds what it held."])) from None
+        if isinstance(error, OSError) or damage.is_a_full_disk(error):
+            raise dg.Failure(f"Cannot use {store.root}: {error}. Running again resumes from here.") from None
+        raise
 
 
 @lru_cache(maxsize=1)

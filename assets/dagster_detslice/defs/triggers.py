@@ -1,12 +1,11 @@
 """The schedule and the sensor that start runs. Both only ask for what is pending, so nothing is evaluated twice."""
 
 import dagster as dg
-from dagster._utils.schedules import is_valid_cron_schedule
 
 from dagster_detslice.defs.keys import EVALUATIONS, Naming
 from dagster_detslice.execution import runs
 from detslice.model.errors import InputError
-from detslice.project import submit, webhook
+from detslice.project import alerts, submit
 from detslice.project.arrivals import is_ready
 from detslice.project.config import Project
 from detslice.project.pending import Survey, survey, wanted_stages
@@ -14,13 +13,28 @@ from detslice.project.state import NightState
 from detslice.store.folder import Store
 from detslice.store.history import History
 
+MOST_RESTARTS = 3
+
 
 def nightly(project: Project, store: Store, naming: Naming) -> dg.ScheduleDefinition:
     settings = project.config.nightly
-    if not is_valid_cron_schedule(settings.cron):
-        raise InputError(f"{project.file}: nightly.cron '{settings.cron}' is not a cron schedule such as '0 2 * * *'.")
 
-    @dg.schedule(
+    def tick(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+        found = _survey(project, store, look_for_damage=True)
+        ready, status = [], [*found.damaged, *found.problems, *found.untested, *found.idle, *found.notes]
+        for night in _not_under_way(found.pending, store, context.instance):
+            if night.is_complete or is_ready(night.request, settings.quiet_seconds):
+                ready.append(night)
+            else:
+                status.append(f"{night.request.title}: an input is still being written.")
+        # Only the schedule alerts on these. The sensor would also see a file that is missing for a moment.
+        for line in filter(None, [*status, alerts.tell_of_unusable_files(project, store, found)]):
+            context.log.warning(line)
+        # A run key tells the runs of one tick apart. A sensor's would stop the night from ever being run again.
+        requests = [_run_request(night, store, naming, context.instance, run_key=night.id) for night in ready]
+        return requests or dg.SkipReason(" ".join(status) or "Nothing is pending.")
+
+    as_schedule = dg.schedule(
         name="nightly",
         job_name=runs.JOB,
         cron_schedule=settings.cron,
@@ -28,24 +42,11 @@ def nightly(project: Project, store: Store, naming: Naming) -> dg.ScheduleDefini
         default_status=dg.DefaultScheduleStatus.RUNNING,
         description="Evaluate all that is pending, missed and failed nights included, oldest first.",
     )
-    def tick(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
-        found = _survey(project, store)
-        ready, status = [], [*found.problems, *found.untested, *found.idle, *found.notes]
-        for night in _not_under_way(found.pending, store, context.instance):
-            # A broken file that has fallen quiet is run too, so that it fails where people look.
-            if night.is_complete or is_ready(night.request, settings.quiet_seconds, broken_too=True):
-                ready.append(night)
-            else:
-                status.append(f"{night.request.title}: an input is still being written.")
-        for line in status:
-            context.log.warning(line)
-        if problem := webhook.post(settings.webhook_variable, "the nightly schedule", found.problems):
-            context.log.warning(problem)
-        # A run key tells the runs of one tick apart. A sensor's would stop the night from ever being run again.
-        requests = [_run_request(night, store, naming, context.instance, run_key=night.id) for night in ready]
-        return requests or dg.SkipReason(" ".join(status) or "Nothing is pending.")
-
-    return tick
+    try:
+        return as_schedule(tick)
+    except dg.DagsterInvalidDefinitionError:
+        message = f"{project.file}: nightly.cron '{settings.cron}' is not a cron schedule such as '0 2 * * *'."
+        raise InputError(message) from None
 
 
 def new_predictions(project: Project, store: Store, naming: Naming) -> dg.SensorDefinition:
@@ -60,21 +61,33 @@ def new_predictions(project: Project, store: Store, naming: Naming) -> dg.Sensor
     )
     def tick(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         found = _survey(project, store)
+        runs.fail_dead_runs(context.instance, store)
         # The sensor makes each attempt once. The schedule retries failures.
-        tried = set((context.cursor or "").split()) & {night.attempt for night in found.pending}
-        untried = [night for night in found.pending if night.attempt not in tried]
+        attempts = {night.id: _attempt(night, context.instance) for night in found.pending}
+        tried = set((context.cursor or "").split()) & set(attempts.values())
+        untried = [night for night in found.pending if attempts[night.id] not in tried]
         ready, waiting = _ready_and_waiting(_not_under_way(untried, store, context.instance), settings.quiet_seconds)
         requests = [_run_request(night, store, naming, context.instance) for night in ready]
+        undelivered = alerts.tell_of_overdue(project, store, found)
+        for sentence in found.damaged:  # the reason below is not kept when the tick asks for the runs that mend them
+            context.log.warning(sentence)
         status = [
+            *filter(None, [undelivered]),
+            *found.overdue.values(),
             *found.problems,
             *found.untested,
             *(f"{night.request.title}: an input is not written to the end." for night in waiting),
         ]
         reason = None if requests else " ".join(status) or "No new predictions."
-        cursor = " ".join(sorted(tried | {night.attempt for night in ready}))
+        cursor = " ".join(sorted(tried | {attempts[night.id] for night in ready}))
         return dg.SensorResult(requests, reason, cursor or " ")
 
     return tick
+
+
+def _attempt(night: NightState, instance: dg.DagsterInstance) -> str:
+    """An interrupted run was no fair attempt, unless the night is what interrupts them all."""
+    return f"{night.attempt}#{min(runs.interruptions(instance, night.id), MOST_RESTARTS)}"
 
 
 def _ready_and_waiting(nights: list[NightState], quiet_seconds: float) -> tuple[list[NightState], list[NightState]]:
@@ -84,17 +97,21 @@ def _ready_and_waiting(nights: list[NightState], quiet_seconds: float) -> tuple[
     for night in nights:
         request = night.request
         baseline_is_there = (request.dataset, request.criteria.baseline, request.date) not in waiting
-        if night.is_complete or (baseline_is_there and is_ready(request, quiet_seconds, broken_too=False)):
+        if night.is_complete or (baseline_is_there and is_ready(request, quiet_seconds)):
             ready.append(night)
         else:
             waiting[request.dataset, request.model, request.date] = night
     return ready, list(waiting.values())
 
 
-def _survey(project: Project, store: Store) -> Survey:
+def _survey(project: Project, store: Store, *, look_for_damage: bool = False) -> Survey:
     """The file is read again at each tick, so a new model needs no restart."""
     try:
-        return survey(Project.load(project.file), store) if project.file.exists() else Survey()
+        return (
+            survey(Project.load(project.file), store, look_for_damage=look_for_damage)
+            if project.file.exists()
+            else Survey()
+        )
     except InputError as error:
         return Survey(problems=[str(error)])
 

@@ -8,11 +8,13 @@ from typing import Any
 
 import dagster as dg
 
-from detslice.model.errors import InputError
+from detslice.model.errors import InputError, RunError
 from detslice.project.config import Execution
 
 BROKER_VARIABLE = "DETSLICE_BROKER_URL"  # by name only, because the address can hold a password
 RESTORE_SECONDS = 5
+MOST_DELIVERIES = 3  # of one step, which Celery would otherwise hand to one worker after another for ever
+_IN_A_WORKER = "DETSLICE_IN_A_WORKER"
 
 
 def _settings(execution: Execution) -> dict[str, Any]:
@@ -44,6 +46,21 @@ def executor(execution: Execution) -> tuple[dg.ExecutorDefinition, dict[str, Any
     return import_module("dagster_celery").celery_executor, config
 
 
+def count_delivery(instance: dg.DagsterInstance, run_id: str, step: str) -> None:
+    """In a worker, fail a step that has taken down too many workers already."""
+    run = instance.get_run_by_id(run_id) if os.environ.get(_IN_A_WORKER) else None
+    if run is None:
+        return
+    tag = f".detslice/deliveries/{step}"
+    deliveries = int(run.tags.get(tag, 0))
+    if deliveries >= MOST_DELIVERIES:
+        raise RunError(
+            f"The step {step} was started {deliveries} times, and never ended. Do its workers run out of memory, or "
+            "does it take longer than `redelivery_seconds`?"
+        )
+    instance.add_run_tags(run_id, {tag: str(deliveries + 1)})
+
+
 def run_worker(execution: Execution, concurrency: int) -> None:
     settings = _settings(execution)
     from celery.signals import worker_ready
@@ -53,6 +70,7 @@ def run_worker(execution: Execution, concurrency: int) -> None:
 
     app = make_app(CeleryExecutor.for_cli(broker(), broker(), config_source=settings).app_args())
     create_task(app)
+    os.environ[_IN_A_WORKER] = "1"
 
     def look_for_lost_steps(sender: Any, **_: Any) -> None:
         """Celery's own look comes only every 100 seconds."""

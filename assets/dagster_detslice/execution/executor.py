@@ -1,15 +1,20 @@
 """The executor: one of Dagster's, with the lock and the alert of `guard` around the whole run."""
 
+import multiprocessing
 from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
 
+from dagster_detslice.defs.resources import BAD_INPUT
 from dagster_detslice.execution import cluster, guard, runs
 from detslice.model import progress
+from detslice.project import alerts
 from detslice.project.config import Execution
 from detslice.store.folder import Store
 from detslice.store.requests import load_request
+
+INTERRUPTS = (KeyboardInterrupt, dg.DagsterExecutionInterruptedError)
 
 
 def failure_message(event: dg.DagsterEvent) -> str:
@@ -22,6 +27,12 @@ def failure_message(event: dg.DagsterEvent) -> str:
 def run_failure_message(event: dg.DagsterEvent) -> str:
     error = event.job_failure_data.error
     return error.message.strip() if error else event.message or ""
+
+
+def was_interrupted(event: dg.DagsterEvent) -> bool:
+    """Dagster turns Ctrl-C into a failure."""
+    error = getattr(event.event_specific_data, "error", None)
+    return error is not None and error.cls_name in [kind.__name__ for kind in INTERRUPTS]
 
 
 class Guarded(dg.Executor):
@@ -43,15 +54,44 @@ class Guarded(dg.Executor):
         load_request(self.store, evaluation)  # refuses a partition that is not of this folder
         with guard.holding_lock(self.store, evaluation):
             instance.add_run_tags(run.run_id, {guard.RUN_LOCK_TAG: guard.run_lock_mark(self.store, run.run_id)})
-            failures = []
-            for event in self.inner.execute(plan_context, execution_plan):
+            try:
+                yield from self._with_alerts(plan_context, execution_plan, evaluation)
+            finally:  # or it would look killed until it is closed
+                instance.add_run_tags(run.run_id, {guard.RUN_LOCK_TAG: ""})
+
+    def _with_alerts(self, context: Any, plan: Any, evaluation: str) -> Iterator[dg.DagsterEvent]:
+        """An executor yields an event for a step that fails, but raises if a process dies or the broker goes away."""
+        failures: list[dg.DagsterEvent] = []
+        try:
+            for event in self.inner.execute(context, plan):
                 if event.is_step_failure:
-                    failures.append(failure_message(event))
+                    failures.append(event)
                 yield event
-            if failures and (problem := guard.alert_failure(self.store, evaluation, ["The run failed.", failures[0]])):
-                plan_context.log.warning(problem)
-                progress.log.warning(problem)
-            instance.add_run_tags(run.run_id, {guard.RUN_LOCK_TAG: ""})  # or it would look killed until it is closed
+        except (Exception, *INTERRUPTS) as error:
+            is_cancelled = context.instance.get_run_by_id(context.run_id).status == dg.DagsterRunStatus.CANCELING
+            if not is_cancelled:  # whoever cancels a run in the UI knows of it, and does not want it started again
+                self._failed(context, evaluation, _ending(error), is_interrupted=True)
+            raise
+        if not failures:
+            alerts.forget_failures(self.store, evaluation)
+            return
+        known = failures[0].step_failure_data.user_failure_data
+        is_bad_input = known is not None and BAD_INPUT in known.metadata
+        self._failed(context, evaluation, failure_message(failures[0]), is_interrupted=not is_bad_input)
+
+    def _failed(self, context: Any, evaluation: str, reason: str, *, is_interrupted: bool) -> None:
+        if warning := alerts.tell_of_failure(self.store, evaluation, reason):
+            context.log.warning(warning)
+            progress.log.warning(warning)
+        if is_interrupted:
+            context.instance.add_run_tags(context.run_id, {guard.INTERRUPTED_TAG: evaluation})
+
+
+def _ending(error: BaseException) -> str:
+    """Only the error's type is named, because a broker's errors can hold its address."""
+    if isinstance(error, INTERRUPTS):
+        return runs.STOPPED
+    return f"A worker's process died, or the broker could not be reached ({type(error).__name__}). {runs.RESUMES}"
 
 
 def guarded_executor(results: str, execution: Execution) -> dg.ExecutorDefinition:
@@ -70,6 +110,7 @@ def _chosen(execution: Execution) -> tuple[dg.ExecutorDefinition, dict[str, Any]
         return dg.in_process_executor, {}
     if execution.executor == "multiprocess":
         # Each step is a new process. Forked from one that has torch loaded, it starts several times sooner.
-        start = {"forkserver": {"preload_modules": ["dagster_detslice.build"]}}
+        forked: dict[str, Any] = {"forkserver": {"preload_modules": ["dagster_detslice.build"]}}
+        start = forked if "forkserver" in multiprocessing.get_all_start_methods() else {"spawn": {}}  # as on Windows
         return dg.multiprocess_executor, {"max_concurrent": execution.workers, "start_method": start}
     return cluster.executor(execution)

@@ -1,4 +1,4 @@
-"""One run at a time works on an evaluation, and a run that fails sends one alert.
+"""One run at a time works on an evaluation, and a run that fails sends an alert.
 
 Under our executor the whole run is guarded. Under any other, as when a team's own code location materializes
 a single asset, each step guards itself.
@@ -7,34 +7,24 @@ a single asset, each step guards itself.
 import hashlib
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
 import filelock
-import platformdirs
 
 from detslice.model import progress
 from detslice.model.errors import InputError
-from detslice.project import webhook
+from detslice.project import alerts
 from detslice.store.folder import Store, checked_id
-from detslice.store.requests import load_request
 
 RUN_LOCK_TAG = "detslice/locked_on"  # set while the run holds its evaluation's lock
 STEP_LOCK_TAG = "detslice/step_locked_on"  # set while one of its steps does
-ALERTED_TAG = "detslice/alerted_for"
-
-
-def local_folder(store: Store) -> Path:
-    """For what needs a real file system: locks, and Dagster's own database."""
-    if isinstance(store.root, Path):
-        return store.root
-    return platformdirs.user_data_path("detslice") / hashlib.sha256(str(store.root).encode()).hexdigest()[:16]
+INTERRUPTED_TAG = "detslice/interrupted"  # on a run that ended through no fault of its night's files
 
 
 def lock(store: Store, evaluation: str) -> filelock.BaseFileLock:
-    """The system releases it however the process ends."""
-    return filelock.FileLock(local_folder(store) / "_locks" / checked_id(evaluation))
+    return store.lock(checked_id(evaluation))
 
 
 def lock_owner(store: Store) -> str:
@@ -62,14 +52,6 @@ def holding_lock(store: Store, evaluation: str) -> Iterator[None]:
         held.release()
 
 
-def alert_failure(store: Store, evaluation: str, lines: list[str]) -> str | None:
-    """Returns what went wrong in sending, if anything."""
-    with suppress(InputError):  # without a request there is no address
-        request = load_request(store, evaluation)
-        return webhook.post(request.webhook_variable, request.title, lines)
-    return None
-
-
 @contextmanager
 def guarded_step(instance: dg.DagsterInstance, run_id: str, store: Store, evaluation: str) -> Iterator[None]:
     if _tag(instance, run_id, RUN_LOCK_TAG).endswith(run_id):
@@ -80,11 +62,9 @@ def guarded_step(instance: dg.DagsterInstance, run_id: str, store: Store, evalua
         try:
             yield
         except Exception as error:
-            if _tag(instance, run_id, ALERTED_TAG) != run_id:  # another of its steps may have failed already
-                reason = str(error) if isinstance(error, InputError | OSError) else repr(error)
-                if problem := alert_failure(store, evaluation, ["The run failed.", reason]):
-                    progress.log.warning(problem)
-                instance.add_run_tags(run_id, {ALERTED_TAG: run_id})
+            reason = str(error) if isinstance(error, InputError | OSError) else repr(error)
+            if warning := alerts.tell_of_failure(store, evaluation, reason):
+                progress.log.warning(warning)
             raise
         finally:
             instance.add_run_tags(run_id, {STEP_LOCK_TAG: ""})

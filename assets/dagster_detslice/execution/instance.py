@@ -9,13 +9,16 @@ from string import Template
 import dagster as dg
 import filelock
 
-from dagster_detslice.execution.guard import local_folder
 from detslice.store.folder import Store
 
 
 def home(store: Store) -> Path:
     """$DAGSTER_HOME if it is set; else `_dagster` in the results folder."""
-    return Path(os.environ.get("DAGSTER_HOME") or local_folder(store) / "_dagster").expanduser().absolute()
+    return Path(os.environ.get("DAGSTER_HOME") or store.local_folder / "_dagster").expanduser().absolute()
+
+
+def is_our_own() -> bool:
+    return not os.environ.get("DAGSTER_HOME")
 
 
 def has_instance(store: Store) -> bool:
@@ -26,7 +29,7 @@ def open_instance(store: Store) -> dg.DagsterInstance:
     folder = home(store)
     folder.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(folder / ".detslice.lock"):  # processes that create one instance together corrupt it
-        if not os.environ.get("DAGSTER_HOME"):
+        if is_our_own():
             # Written each time, since it holds a path and the folder may have moved.
             partial = folder / "dagster.yaml.partial"
             template = Template(files("dagster_detslice").joinpath("templates", "dagster.yaml").read_text())

@@ -8,7 +8,7 @@ from dagster_detslice.defs.keys import EVALUATIONS, Naming
 from dagster_detslice.defs.prefix import prefix_of
 from dagster_detslice.defs.resources import BAD_INPUT
 from dagster_detslice.execution import cluster, runs
-from dagster_detslice.execution.executor import failure_message, run_failure_message
+from dagster_detslice.execution.executor import failure_message, run_failure_message, was_interrupted
 from dagster_detslice.execution.instance import open_instance
 from detslice import protocols
 from detslice.model import progress
@@ -58,6 +58,9 @@ def _launch(night: NightState, wanted: list[str], execution: Execution) -> None:
             failures = result.get_step_failure_events()
             ending = [run_failure_message(event) for event in result.all_events if event.is_run_failure]
             succeeded = result.success
+            is_stopped = any(map(was_interrupted, result.all_events))
+    if is_stopped:
+        raise KeyboardInterrupt
     for event in failures:
         known = event.step_failure_data.user_failure_data
         if known and BAD_INPUT in known.metadata:

@@ -7,8 +7,16 @@ import dagster as dg
 import filelock
 
 from dagster_detslice.defs.keys import Naming
-from dagster_detslice.execution.guard import RUN_LOCK_TAG, STEP_LOCK_TAG, alert_failure, lock, lock_owner, run_lock_mark
+from dagster_detslice.execution.guard import (
+    INTERRUPTED_TAG,
+    RUN_LOCK_TAG,
+    STEP_LOCK_TAG,
+    lock,
+    lock_owner,
+    run_lock_mark,
+)
 from detslice.model.errors import InputError
+from detslice.project import alerts
 from detslice.project.state import NightState
 from detslice.store.folder import Store
 from detslice.store.requests import load_request
@@ -16,7 +24,9 @@ from detslice.store.requests import load_request
 JOB = "evaluation"
 PARTITION_TAG = "dagster/partition"
 START_SECONDS = 600  # a run that has not taken its lock by then was killed on the way
-KILLED = "The run's process was killed. Running again resumes from the finished steps."
+RESUMES = "Running again resumes from the finished steps."
+KILLED = f"The run's process was killed. {RESUMES}"
+STOPPED = f"The run was stopped. {RESUMES}"
 _ALIVE = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
 
 
@@ -54,7 +64,8 @@ def fail_dead_runs(instance: dg.DagsterInstance, store: Store) -> None:
             return False
         if run.tags.get(RUN_LOCK_TAG, "").endswith(run.run_id):
             return run.tags[RUN_LOCK_TAG] == run_lock_mark(store, run.run_id)
-        return run.job_name == JOB and time.time() - record.update_timestamp.timestamp() > START_SECONDS
+        is_late = time.time() - record.update_timestamp.timestamp() > START_SECONDS
+        return is_late and (run.status == dg.DagsterRunStatus.STARTING or _has_our_executor(run))
 
     for record in filter(should_hold_its_lock, instance.get_run_records(dg.RunsFilter(statuses=_ALIVE))):
         run = record.dagster_run
@@ -64,9 +75,21 @@ def fail_dead_runs(instance: dg.DagsterInstance, store: Store) -> None:
             load_request(store, evaluation)
             with lock(store, evaluation).acquire(blocking=False):
                 if (now := instance.get_run_record_by_id(run.run_id)) and should_hold_its_lock(now):
+                    alerts.tell_of_failure(store, evaluation, KILLED)
+                    instance.add_run_tags(run.run_id, {INTERRUPTED_TAG: evaluation})
                     instance.report_run_failed(run, KILLED)
-                    alert_failure(store, evaluation, [KILLED])
     _alert_killed_steps(instance, store)
+
+
+def _has_our_executor(run: dg.DagsterRun) -> bool:
+    """Under a team's own executor, a run that has started holds no lock between its steps."""
+    pointer = run.job_code_origin.repository_origin.code_pointer if run.job_code_origin else None
+    return run.job_name == JOB or getattr(pointer, "module", None) == "dagster_detslice.definitions"
+
+
+def interruptions(instance: dg.DagsterInstance, evaluation: str) -> int:
+    """How many of the night's runs ended through no fault of its files."""
+    return instance.get_runs_count(dg.RunsFilter(tags={INTERRUPTED_TAG: evaluation}))
 
 
 def _alert_killed_steps(instance: dg.DagsterInstance, store: Store) -> None:
@@ -76,5 +99,5 @@ def _alert_killed_steps(instance: dg.DagsterInstance, store: Store) -> None:
         evaluation = run.tags.get(PARTITION_TAG, "")
         with suppress(InputError, filelock.Timeout), lock(store, evaluation).acquire(blocking=False):
             if (now := instance.get_run_by_id(run.run_id)) and now.tags.get(STEP_LOCK_TAG):
-                alert_failure(store, evaluation, [KILLED])
-                instance.add_run_tags(run.run_id, {STEP_LOCK_TAG: ""})
+                alerts.tell_of_failure(store, evaluation, KILLED)
+                instance.add_run_tags(run.run_id, {STEP_LOCK_TAG: "", INTERRUPTED_TAG: evaluation})

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 from importlib.metadata import version
@@ -9,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from detslice.cli import compare, evaluate, nights, pictures, project, rank, serve
+from detslice.cli import compare, evaluate, nights, options, pictures, project, rank, serve
 from detslice.cli.terminal import complain
 from detslice.model.errors import InputError, RunError
 
@@ -46,7 +47,8 @@ def _about(
 ) -> None:
     """Where an object detector fails, whether it got worse, and whether that is noise.
 
-    Exit status: 0 done, 2 bad input or usage, 3 a regression or a failed floor, 4 cannot tell, 1 anything else.
+    Exit status: 0 done, 2 bad input or usage, 3 a regression or a failed floor, 4 cannot tell,
+    130 stopped with Ctrl-C, 1 anything else.
     """
 
 
@@ -54,6 +56,9 @@ def start() -> None:
     """The program's entry: what concerns the whole process, then `main`."""
     os.environ.setdefault("DAGSTER_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages for tensors, whose cost is mostly page faults
+    for stream in (sys.stdout, sys.stderr):  # a Windows console may lack the letters of a class's name
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     # Importing torch and Dagster makes a million lasting objects, which the collector need not keep walking.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
@@ -61,11 +66,30 @@ def start() -> None:
 
 
 def main() -> None:
+    options.opened_folders.clear()
     try:
         app()
     except InputError as error:
         complain(str(error))
         sys.exit(2)
-    except (RunError, OSError) as error:
-        complain(str(error))
+    except (SystemExit, KeyboardInterrupt):
+        raise
+    except BaseException as error:  # polars' panics are no exceptions
+        message = _explained(error)
+        if message is None:
+            raise
+        complain(message)
         sys.exit(1)
+
+
+def _explained(error: BaseException) -> str | None:
+    """A message for an error that is no fault of the program."""
+    from detslice.store import damage
+
+    if damaged := [sentence for store in options.opened_folders for sentence in damage.after(error, store)]:
+        return "\n".join([*damaged, "`detslice run`, or the same `detslice evaluate` again, rebuilds what it can."])
+    if isinstance(error, RunError | OSError):
+        return str(error)
+    if damage.is_a_full_disk(error):
+        return "The disk is full. Make room, for example with `detslice prune`, and run this again."
+    return None

@@ -102,7 +102,7 @@ def evaluate(
         else:
             project = Project.load_if_any()
             store, execution = Store(project.results), Execution(key_prefix=project.config.execution.key_prefix)
-        migrate(store)
+        migrate(o.watched(store))
 
         paths = {"targets": targets, "predictions": predictions, "images": images, "image_attributes": image_attributes}
         fields = {

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 READING, COUNTING, VERDICT = "Reading and joining", "Counting", "Verdict"
 
 
+opened_folders: list["Store"] = []  # by the command that is running
+
+
 def option(text: str, metavar: str | None = None, panel: str | None = None, *names: str) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
 
@@ -87,7 +90,13 @@ def results_folder(results: str | None) -> "Store":
     from detslice.project.config import Project
     from detslice.store.folder import Store
 
-    return Store(results or Project.load_if_any().results)
+    return watched(Store(results or Project.load_if_any().results))
+
+
+def watched(store: "Store") -> "Store":
+    """The folder in which to look for damaged files, should the command fail as if it had met one."""
+    opened_folders.append(store)
+    return store
 
 
 def stored_night(results: str | None, name: str | None, dataset: str | None) -> "Night":

@@ -12,7 +12,7 @@ import typer
 
 from detslice.cli import options as o
 from detslice.cli.options import Text, option
-from detslice.cli.terminal import complain, heading, say, showing_progress
+from detslice.cli.terminal import complain, heading, say, showing_progress, warn
 from detslice.model.errors import InputError, RunError
 from detslice.model.wording import count, some
 
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from detslice.project.pending import Survey
     from detslice.project.state import NightState
     from detslice.store.folder import Store
+
+ALERT_PATIENCE_SECONDS = 15
 
 
 def init(
@@ -72,9 +74,12 @@ def run(
         from detslice.store.folder import Store
 
         project = Project.load(config)
-        store = Store(project.results)
-        found = survey(project, store, rescore=rescore)
+        store = o.watched(Store(project.results))
+        found = survey(project, store, rescore=rescore, look_for_damage=True)
+    for sentence in found.damaged:
+        warn("Warning: ", sentence)
     errors = _evaluate_pending(project, store, found)
+    _send_alerts(project, store, found)
     for sentence in found.idle:
         say(sentence)
 
@@ -89,7 +94,7 @@ def run(
         except InputError as error:
             complain(f"{night.request.title}: {error}")
             errors.append(error)
-    for sentence in (*found.notes, *([] if gate else found.untested)):
+    for sentence in (*found.notes, *found.overdue.values(), *([] if gate else found.untested)):
         say(sentence, "yellow")
     if errors:
         heading(f"{count(len(errors), 'problem')}: see the errors above.", "red")
@@ -113,7 +118,7 @@ def _evaluate_pending(project: "Project", store: "Store", first: "Survey") -> li
         for state in pending:
             tried.add(state.attempt)
             try:
-                with showing_progress():
+                with showing_progress(steps_in_a_log=False):
                     night = ensure_evaluated(state.request, store, project.config.execution)
                 overview.show_night(night)
             except (InputError, RunError) as error:
@@ -123,6 +128,15 @@ def _evaluate_pending(project: "Project", store: "Store", first: "Survey") -> li
         pending = [state for state in survey(project, store).pending if state.id not in failed]
         pending = [state for state in pending if state.attempt not in tried]
     return errors
+
+
+def _send_alerts(project: "Project", store: "Store", found: "Survey") -> None:
+    """Without a daemon, nobody else would try again before the next night, so this waits a little."""
+    from detslice.project import alerts, outbox
+
+    alerts.tell_of_overdue(project, store, found)
+    if warning := outbox.deliver(store, patience=ALERT_PATIENCE_SECONDS):
+        warn("Warning: ", warning)
 
 
 def _way_out(state: "NightState") -> list[str]:
@@ -176,30 +190,47 @@ def prune(
     from detslice.store.migration import migrate
 
     project = Project.load_if_any(config)
-    store = Store(results or project.results)
-    paths = pruning.prunable(store, keep, [model.baseline for model in project.config.models])
+    store = o.watched(Store(results or project.results))
+    paths, nights = pruning.prunable(store, keep, [model.baseline for model in project.config.models])
     megabytes = sum(file.stat().st_size for path in paths for file in pruning.files_under(path)) / 1e6
     for path in paths:
         say(f"  {short(path)}")
+    runs = _runs_in_dagster(store, nights)
     amount = f"{count(len(paths), 'item')}, {megabytes:,.1f} MB"
-    if not paths:
+    if runs:
+        amount += f", and {count(len(runs), 'run')} in Dagster's database"
+    if not paths and not runs:
         say("Nothing to prune.")
     elif not delete:
         say(f"Would delete {amount}. Pass --yes.")
     else:
         migrate(store)
         pruning.remove(paths)
-        _tell_dagster(store, project.config.execution.key_prefix)
+        _tell_dagster(store, project.config.execution.key_prefix, runs)
         say(f"Deleted {amount}.")
 
 
-def _tell_dagster(store: "Store", key_prefix: str) -> None:
-    """So that it no longer shows what was pruned as materialized."""
+def _runs_in_dagster(store: "Store", nights: set[str]) -> list[str]:
+    from dagster_detslice.execution import thinning
+    from dagster_detslice.execution.instance import has_instance, open_instance
+
+    if not nights or not has_instance(store) or not store.is_writable():
+        return []
+    with open_instance(store) as instance:
+        return thinning.runs_of(instance, nights)
+
+
+def _tell_dagster(store: "Store", key_prefix: str, runs: list[str]) -> None:
+    """So that it shows as materialized just what is left, although the runs that made that are gone."""
+    from dagster_detslice.defs import status
     from dagster_detslice.defs.keys import Naming
     from dagster_detslice.defs.prefix import prefix_of
-    from dagster_detslice.defs.status import forget_gone
+    from dagster_detslice.execution import thinning
     from dagster_detslice.execution.instance import has_instance, open_instance
 
     if has_instance(store):
+        naming = Naming(prefix_of(store, key_prefix))
         with open_instance(store) as instance:
-            forget_gone(instance, store, Naming(prefix_of(store, key_prefix)))
+            thinning.remove_runs(instance, store, runs)
+            status.forget_gone(instance, store, naming)
+            status.report_found(instance, store, naming)

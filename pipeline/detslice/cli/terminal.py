@@ -54,8 +54,8 @@ def say_json(value: object) -> None:
 
 
 @contextmanager
-def showing_progress() -> Iterator[None]:
-    """One changing line on a terminal; a line per step in a log."""
+def showing_progress(*, steps_in_a_log: bool = True) -> Iterator[None]:
+    """One changing line on a terminal. A log gets the warnings, and unless told otherwise a line per step."""
     console = _console(stderr=True)
     with console.status("Starting") as status:
 
@@ -63,7 +63,7 @@ def showing_progress() -> Iterator[None]:
             def emit(self, record: logging.LogRecord) -> None:
                 if console.is_terminal and record.levelno < logging.WARNING:
                     status.update(_text(record.getMessage()))
-                else:
+                elif steps_in_a_log or record.levelno >= logging.WARNING:
                     console.print(_text(record.getMessage()), soft_wrap=True)
 
         progress.log.addHandler(handler := Handler())

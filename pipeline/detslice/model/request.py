@@ -39,6 +39,7 @@ class Request(Strict):
     shards: Annotated[int, Field(ge=1)] | None = None
     device: str = "auto"
     webhook_variable: str | None = None  # the name of an environment variable, never the address
+    assets_url: str | None = None  # where the UI has our assets, for an alert's link
     requested_at: datetime.datetime = Field(default_factory=lambda: datetime.datetime.now(datetime.UTC))
 
     @property

@@ -1,20 +1,31 @@
 """Which news of a night is worth an alert, and which has been told already.
 
-A *cause* is a class that regressed, a floor that failed, or a comparison that could not be made. Each alerts once
-when it begins, and not again while it lasts, nor when its night is evaluated again.
+A *cause* is a class that regressed, a floor that failed, a comparison that could not be made, a run that failed, or a
+model's files that are overdue or cannot be used. Each alerts once when it begins, and not again while it lasts, nor
+when its night is evaluated again.
+
+Each function here stores its alerts in the outbox and tries to send them. It returns a warning if some have to wait.
 """
+
+from collections.abc import Mapping
+from contextlib import suppress
 
 from pydantic import BaseModel
 
+from detslice.model.errors import InputError
 from detslice.model.gate import Gate
+from detslice.model.request import Request
 from detslice.model.slice_keys import ALL
 from detslice.model.verdict import Criteria
-from detslice.project import webhook
+from detslice.project import outbox, webhook
+from detslice.project.config import Project
 from detslice.project.night import Night
+from detslice.project.pending import Survey
 from detslice.report import words
 from detslice.store import format1
 from detslice.store.folder import Store
 from detslice.store.receipts import receipt_path
+from detslice.store.requests import load_request
 from detslice.store.runs import Entry
 
 _REGRESSED = "regressed in "
@@ -47,7 +58,6 @@ def bad_news(gate: Gate) -> dict[str, list[str]]:
 
 
 def tell_bad_news(night: Night, gate: Gate) -> str | None:
-    """Returns what went wrong in sending, if anything."""
     request, history, news = night.request, night.state.history, bad_news(gate)
     against = gate.verdict.bar[0] if gate.verdict.bar else None
     own = _told(night.store, night.id)
@@ -56,20 +66,75 @@ def tell_bad_news(night: Night, gate: Gate) -> str | None:
     announced = _still_lasting(night, against).union(*(told.announced for told in of_this_run))
     seen = announced.union(*(told.seen for told in of_this_run))
 
-    fresh, problem = news.keys() - seen, None
+    fresh = news.keys() - seen
     if fresh and not _is_old_news(night, own, twins):
-        lines = dict.fromkeys(line for cause in news if cause in fresh for line in news[cause])
-        problem = webhook.post(request.webhook_variable, request.title, [*night.suspicions, *lines])
-        if not problem and webhook.address(request.webhook_variable):
+        lines = [*night.suspicions, *dict.fromkeys(line for cause in news if cause in fresh for line in news[cause])]
+        link = _link(request, night.id)
+        if outbox.add(night.store, request.webhook_variable, night.id, repr(sorted(fresh)), request.title, lines, link):
             announced |= fresh
 
-    # After sending: a kill in between repeats the alert, where the other order would lose it.
-    unsent = fresh if problem else set()
-    dealt_with = (news.keys() - unsent) | (own.seen if own else set())
+    dealt_with = news.keys() | (own.seen if own else set())
     now = _Told(criteria=request.criteria, against=against, seen=dealt_with, announced=announced & news.keys())
     if now != own:
         night.store.write_text(receipt_path(night.store, night.id, "alerts"), now.model_dump_json())
-    return problem
+    outbox.forget(night.store, night.id)  # from here on, the receipt remembers
+    return outbox.deliver(night.store)
+
+
+def tell_of_failure(store: Store, evaluation: str, reason: str) -> str | None:
+    """One reason alerts once for a night until that succeeds, and once for a dataset until any of its nights does.
+
+    So labels that are broken do not alert for every night that is evaluated on them.
+    """
+    with suppress(InputError):  # without a request there is no address
+        request = load_request(store, evaluation)
+        of_night, of_dataset = _failure_topics(request, evaluation)
+        variable, lines, link = request.webhook_variable, ["The run failed.", reason], _link(request, evaluation)
+        try:
+            is_new = not outbox.has_alerted(store, of_night, reason)
+            if is_new and outbox.add(store, variable, of_dataset, reason, request.title, lines, link):
+                outbox.mark(store, of_night, reason)
+        except OSError:  # a full disk has no room for its own alert
+            refusal = webhook.post(variable or "", request.title, lines, link)
+            return refusal.reason if refusal else None
+    return outbox.deliver(store)
+
+
+def forget_failures(store: Store, evaluation: str) -> None:
+    for topic in _failure_topics(load_request(store, evaluation), evaluation):
+        outbox.forget(store, topic)
+
+
+def _failure_topics(request: Request, evaluation: str) -> tuple[str, str]:
+    return f"failures of {evaluation}", f"failures on {request.dataset}"
+
+
+def _tell_of_project(
+    project: Project, store: Store, topic: str, news: Mapping[str, str], *, is_all: bool = True
+) -> str | None:
+    """`news` has a sentence for each cause of that topic. If it `is_all` that last, the others may alert anew later."""
+    if is_all:
+        outbox.forget(store, topic, but=news)
+    try:
+        for cause, sentence in news.items():
+            outbox.add(store, project.config.nightly.webhook_variable, topic, cause, topic, [sentence])
+    except OSError as error:  # the cause lasts, so the next look raises it again
+        return f"An alert could not be stored: {error}"
+    return outbox.deliver(store)
+
+
+def tell_of_overdue(project: Project, store: Store, found: Survey) -> str | None:
+    """A model whose files cannot be listed is not known to be on time, so no wait is forgotten then."""
+    return _tell_of_project(project, store, "overdue predictions", found.overdue, is_all=not found.problems)
+
+
+def tell_of_unusable_files(project: Project, store: Store, found: Survey) -> str | None:
+    news = {sentence: sentence for sentence in (*found.problems, *found.untested)}
+    return _tell_of_project(project, store, "files that cannot be used", news)
+
+
+def _link(request: Request, evaluation: str) -> str | None:
+    return f"{request.assets_url}/report?partition={evaluation}&view=partitions" if request.assets_url else None
 
 
 def _told(store: Store, evaluation: str) -> _Told | None:

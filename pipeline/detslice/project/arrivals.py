@@ -77,13 +77,10 @@ def matching_files(pattern: Location, problems: list[str]) -> Iterator[tuple[Loc
             problems.append(f"{path}: cannot tell which day '{written}' is. Write dates as YYYY-MM-DD.")
 
 
-def is_ready(request: Request, quiet_seconds: float, *, broken_too: bool) -> bool:
-    """Whether every input is written to the end. With `broken_too`, predictions need only have fallen quiet."""
-    others = filter(None, (request.targets, request.images, request.image_attributes))
-    if not all(_is_quiet(given, quiet_seconds) or _is_finished(given, quiet_seconds) for given in others):
-        return False
-    own = request.predictions
-    return (broken_too and _is_quiet(own, quiet_seconds)) or _is_finished(own, quiet_seconds)
+def is_ready(request: Request, quiet_seconds: float) -> bool:
+    """Whether every input is written to the end, or has fallen quiet. A broken one must fail where people look."""
+    inputs = filter(None, (request.targets, request.predictions, request.images, request.image_attributes))
+    return all(_is_quiet(given, quiet_seconds) or _is_finished(given) for given in inputs)
 
 
 def _is_quiet(given: Input, seconds: float) -> bool:
@@ -93,7 +90,7 @@ def _is_quiet(given: Input, seconds: float) -> bool:
     return time.time() - touched >= seconds
 
 
-def _is_finished(given: Input, quiet_seconds: float) -> bool:
+def _is_finished(given: Input) -> bool:
     """JSON and Parquet show where they end. Other formats only fall quiet."""
     path = locate(given.path)
     try:
@@ -103,7 +100,7 @@ def _is_finished(given: Input, quiet_seconds: float) -> bool:
             with path.open("rb") as file:
                 pq.read_metadata(file)
         else:
-            return _is_quiet(given, quiet_seconds)
+            return False
     except (InputError, OSError, pa.ArrowException):
         return False
     return True

@@ -34,6 +34,7 @@ class Nightly(Strict):
     quiet_seconds: Annotated[float, Field(ge=0)] = 60
     poll_seconds: Annotated[int, Field(ge=1)] = 15
     webhook_variable: VariableName = "DETSLICE_WEBHOOK_URL"
+    ui_url: Annotated[str, Field(pattern=r"^(https?://[^\s@<>|]+)?$")] = "http://127.0.0.1:3000"
 
 
 class Execution(Strict):
@@ -60,6 +61,7 @@ class ModelEntry(Settings, Judging):
     predictions: str
     baseline: str = ACCEPTED
     gates: Floors = []
+    overdue_hours: Annotated[float, Field(ge=0)] | None = None
 
     @property
     def criteria(self) -> Criteria:
@@ -139,7 +141,13 @@ class Project:
             "shards": self.config.execution.shards,
             "device": self.config.execution.device,
             "webhook_variable": self.config.nightly.webhook_variable,
+            "assets_url": self._assets_url,
         }
+
+    @property
+    def _assets_url(self) -> str | None:
+        ui, prefix = self.config.nightly.ui_url.rstrip("/"), self.config.execution.key_prefix
+        return f"{ui}/assets/{prefix}".rstrip("/") if ui else None
 
     def up_to_date(self, request: Request) -> Request:
         """A saved request with those fields as the file has them now. One of another model stays as it is."""

@@ -4,6 +4,7 @@ import datetime
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from detslice.model.errors import InputError
@@ -13,12 +14,14 @@ from detslice.project.arrivals import DATE, requests_from_files
 from detslice.project.config import ModelEntry, Project
 from detslice.project.near_misses import near_miss
 from detslice.project.new_images import has_new_images
+from detslice.project.overdue import overdue
 from detslice.project.state import NightState
 from detslice.project.submit import under_stored_rules
-from detslice.store.folder import Store
+from detslice.store import damage
+from detslice.store.folder import REQUESTS, Store
 from detslice.store.history import History, revive
 from detslice.store.migration import migrate
-from detslice.store.requests import load_request
+from detslice.store.requests import load_request, save_request
 from detslice.store.runs import Entry
 
 
@@ -29,15 +32,33 @@ class Survey:
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what was left as it is, and why
     untested: list[str] = field(default_factory=list)  # why the stored nights may not be the newest
+    damaged: list[str] = field(default_factory=list)  # a sentence for each file that was set aside
+    overdue: dict[str, str] = field(default_factory=dict)  # a sentence for each wait, by the night that it began with
 
 
-def survey(project: Project, store: Store, *, rescore: bool = False) -> Survey:
+def survey(project: Project, store: Store, *, rescore: bool = False, look_for_damage: bool = False) -> Survey:
     """A night is pending if it is not complete, has lost a file, or has a verdict or report that is out of date.
 
     One model's trouble is noted, and does not stop the others. This also migrates the folder, and makes an earlier
     evaluation the newest again if its inputs and settings have come back. With `rescore`, stored nights are
     evaluated on today's labels even if those have images that are new to them.
+
+    Damaged files are set aside, so that their nights become pending: those that the survey stumbles on, and with
+    `look_for_damage` all that a quick look at a local folder shows.
     """
+    damaged = damage.set_aside(store) if look_for_damage and isinstance(store.root, Path) else []
+    try:
+        found = _survey(project, store, rescore=rescore)
+    except damage.SIGNS as error:
+        if not (stumbled_on := damage.after(error, store)):
+            raise
+        damaged += stumbled_on
+        found = _survey(project, store, rescore=rescore)
+    found.damaged = damaged
+    return found
+
+
+def _survey(project: Project, store: Store, *, rescore: bool) -> Survey:
     migrate(store)
     found, snapshot = Survey(), store.snapshot()
     history = History(snapshot)
@@ -51,6 +72,9 @@ def survey(project: Project, store: Store, *, rescore: bool = False) -> Survey:
             if not rescore:
                 from_files = _without_falsified(from_files, store, history, found.notes)
             requests = _with_stored_nights(project, model, from_files, snapshot, history)
+            found.notes += _without_a_request(model, requests, store, history)
+            if late := overdue(model, requests):
+                found.overdue[late.since] = late.sentence
             if missed := near_miss(project, model, history):
                 (found.untested if missed.stops_the_gate else found.notes).append(missed.sentence)
         except (InputError, OSError) as error:
@@ -61,6 +85,9 @@ def survey(project: Project, store: Store, *, rescore: bool = False) -> Survey:
         found.problems += problems
 
     by_id = {request.id: request for request in wanted}
+    for evaluation in by_id.keys() & history.complete:
+        if not snapshot.holds(REQUESTS, f"{evaluation}.json"):  # it was deleted or damaged
+            save_request(store, by_id[evaluation], evaluation)
     if superseded := (by_id.keys() & history.complete) - set(history.current["evaluation"]):
         for evaluation in superseded:
             revive(store, evaluation)
@@ -122,6 +149,16 @@ def _with_stored_nights(
             if (request.dataset, request.model) == (model.dataset, model.name):
                 by_date.setdefault(request.date, project.up_to_date(request))
     return list(by_date.values())
+
+
+def _without_a_request(model: ModelEntry, requests: list[Request], store: Store, history: History) -> list[str]:
+    dates = {request.date for request in requests}
+    return [
+        f"{model.name}: {store.request(evaluation)} is gone or unusable, and so are the predictions of {date}. That "
+        f"night cannot be rebuilt or judged again. To give it up, delete {store.file('evaluations', evaluation)}."
+        for date, evaluation in history.nights(model.dataset, model.name)
+        if date not in dates
+    ]
 
 
 def _idle_sentence(model: ModelEntry, history: History) -> str:

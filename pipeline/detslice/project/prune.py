@@ -4,6 +4,7 @@ import datetime
 import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from typing import NamedTuple
 
 import polars as pl
 
@@ -19,7 +20,12 @@ from detslice.store.history import History
 ABANDONED_DAYS = 7
 
 
-def prunable(store: Store, keep: int, pinned: Collection[str] = ()) -> list[Location]:
+class Prunable(NamedTuple):
+    paths: list[Location]
+    nights: set[str]  # that do not stay whole, also those that were pruned before
+
+
+def prunable(store: Store, keep: int, pinned: Collection[str] = ()) -> Prunable:
     """What may go when each model keeps its last `keep` nights whole. `pinned` ids and MODEL@DATE names stay."""
     history = History(store)
     from_end = pl.int_range(pl.len()).reverse().over("dataset", "model")
@@ -41,7 +47,7 @@ def prunable(store: Store, keep: int, pinned: Collection[str] = ()) -> list[Loca
         for parent in (store.root / WORK, store.cache / "labels", store.cache / "images")
         for name in listed(parent)
     ]
-    return [path for path in files if path.exists()] + shared + [folder for folder in work if _is_abandoned(folder)]
+    return Prunable([*(path for path in files if path.exists()), *shared, *filter(_is_abandoned, work)], set(old))
 
 
 def _states(store: Store, evaluations: Iterable[str], history: History) -> list[NightState]:

@@ -60,8 +60,8 @@ def against_threshold(view: pl.DataFrame) -> str:
 
 def trend(history: pl.DataFrame, dimension: str, title: str) -> str:
     rows = history.select(pl.col("date").cast(pl.String), series=pl.col(dimension).cast(pl.String), value="recall")
-    days = history["date"].n_unique()
-    axis = {"format": "%b %d", "tickCount": "day" if days <= 8 else 6}
+    days = history.select((pl.col("date").max() - pl.col("date").min()).dt.total_days()).item() or 0
+    axis = {"format": "%b %d" if days < 365 else "%b %Y", "tickCount": "day" if days < 8 else 6}
     x = {"field": "date", "type": "temporal", "scale": {"type": "utc"}, "title": "night", "axis": axis}
     return _lines(rows, title, x, {"type": "quantitative", "title": "recall", "scale": {"zero": False}})
 

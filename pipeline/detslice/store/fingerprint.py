@@ -14,6 +14,7 @@ from detslice.store.folder import Store
 
 # A file can change again within one tick of the file system's clock, and look untouched.
 TRUST_AFTER_SECONDS = 2
+_DIGEST_LENGTH = 64
 
 
 class Fingerprint(NamedTuple):
@@ -31,7 +32,8 @@ def fingerprint(files: list[Location], root: Location, store: Store) -> Fingerpr
         modified = max((changed for _, changed in stamps), default=0.0)
         memo = store.cache / "fingerprints" / hashlib.sha256(repr([str(root), stamps]).encode()).hexdigest()
         with suppress(FileNotFoundError):
-            return Fingerprint(memo.read_text(), modified)
+            if len(known := memo.read_text(errors="replace")) == _DIGEST_LENGTH:  # or else the memo is damaged
+                return Fingerprint(known, modified)
         settled = time.time() - modified > TRUST_AFTER_SECONDS
         digest = _digest(files, root)
         unchanged = stamps == [_stamp(path) for path in files]

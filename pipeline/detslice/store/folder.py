@@ -1,5 +1,6 @@
 """Where things lie in a results folder, and how a file gets there whole or not at all."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -11,6 +12,8 @@ from copy import copy
 from pathlib import Path
 from typing import Self
 
+import filelock
+import platformdirs
 import polars as pl
 import pyarrow.parquet as pq
 
@@ -20,11 +23,12 @@ from detslice.model.tables import FORMAT_VERSION, OBJECT_TABLES
 
 VERSION_KEY = b"detslice.format_version"  # in a table file's metadata
 ROW_GROUP = 1 << 17
-_ID = re.compile(r"[\w.-]{1,200}-[0-9a-f]{12}", re.ASCII)
+ID = r"[A-Za-z0-9_.-]{1,200}-[0-9a-f]{12}"  # the pattern of an evaluation's id
 
 # Each table is a folder with one file per evaluation. These are the other folders.
 REQUESTS, CATALOGS, RECEIPTS, REPORTS, REVIVED = "_requests", "_catalogs", "_receipts", "_reports", "_revived"
 SHARED, WORK, CACHE, ACCEPTED_NIGHTS = "_stages", "_work", "_cache", "_accepted"
+OUTBOX, ALERTED, DAMAGED = "_outbox", "_alerted", "_damaged"
 FORMAT_FILE = "_format"
 
 
@@ -55,6 +59,17 @@ class Store:
 
     def is_writable(self) -> bool:
         return not isinstance(self.root, Path) or os.access(self.root, os.W_OK)
+
+    @property
+    def local_folder(self) -> Path:
+        """For what needs a real file system: locks, and Dagster's own database."""
+        if isinstance(self.root, Path):
+            return self.root
+        return platformdirs.user_data_path("detslice") / hashlib.sha256(str(self.root).encode()).hexdigest()[:16]
+
+    def lock(self, name: str) -> filelock.BaseFileLock:
+        """The system releases it however the process ends."""
+        return filelock.FileLock(self.local_folder / "_locks" / name)
 
     def snapshot(self) -> Self:
         """The same store, but each folder is listed only once. For looking over many nights, not for making any."""
@@ -165,7 +180,7 @@ class Store:
 
 def checked_id(evaluation: str) -> str:
     """Ids become file names, and Dagster accepts any text as a partition key."""
-    if not _ID.fullmatch(evaluation):
+    if not re.fullmatch(ID, evaluation):
         raise InputError(f"{evaluation!r:.80} is not an evaluation id.")
     return evaluation
 

@@ -29,13 +29,14 @@ def test_a_regressed_night_keeps_failing_with_one_alert_until_it_is_fixed(cli, t
     assert len(alerts) == 2
 
 
-def test_an_alert_that_could_not_be_sent_is_sent_the_next_night(cli, tmp_path, alerts, monkeypatch):
+def test_an_alert_that_could_not_be_sent_is_sent_by_the_next_run_and_only_once(cli, tmp_path, alerts, monkeypatch):
     configure(tmp_path)
     with monkeypatch.context() as patch:
         patch.setenv("DETSLICE_WEBHOOK_URL", "not an address")
-        nights(cli, tmp_path, good(), bad())
+        patch.setattr("detslice.cli.project.ALERT_PATIENCE_SECONDS", 0)
+        assert "1 alert not delivered yet" in nights(cli, tmp_path, good(), bad()).err
     nights(cli, tmp_path, bad(0.8), first=3)
-    assert ["2026-03-03" in alert["text"] for alert in alerts] == [True]
+    assert ["2026-03-02" in alert["text"] for alert in alerts] == [True]
 
 
 def test_accepting_a_night_passes_it_and_makes_it_the_bar_until_that_is_undone(cli, tmp_path):

@@ -1,7 +1,9 @@
 """`detslice run` when files come late, are broken, or go missing, and when the project file changes."""
 
+import os
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -10,7 +12,7 @@ from PIL import Image
 import detslice
 from detslice.model.tables import TABLES
 from tests.support.deployment import checks_of, runs_in
-from tests.support.projects import stored
+from tests.support.projects import DETSLICE, stored
 from tests.support.small_project import arrive, bad, configure, good
 
 
@@ -182,3 +184,39 @@ def test_a_night_that_was_pruned_while_superseded_is_rebuilt_when_it_comes_back(
     configure(tmp_path)
     arrive(tmp_path, 2, bad())
     assert cli("run", "--gate").status == 3
+
+
+def test_a_log_gets_a_line_a_night_and_no_line_per_step(cli, tmp_path):
+    configure(tmp_path)
+    arrive(tmp_path, 1, good())
+    status, out, err = cli("run")
+    assert (status, err, out.splitlines()[0].startswith("yolo on street, 2026-03-01  AP 1.000")) == (0, "", True)
+
+
+def test_an_alert_links_to_its_night(cli, tmp_path, alerts):
+    configure(tmp_path, 'gates = ["recall >= 0.9"]')
+    arrive(tmp_path, 1, bad())
+    cli("run")
+    link = f"http://127.0.0.1:3000/assets/report?partition={detslice.load(tmp_path / 'results').id}&view=partitions"
+    assert [alert["text"].splitlines()[-1] for alert in alerts] == [link]
+
+
+def test_a_night_that_fails_in_the_same_way_again_alerts_once(cli, tmp_path, alerts):
+    configure(tmp_path)
+    arrive(tmp_path, 1, "[")
+    assert ([cli("run").status for _ in range(2)], len(alerts)) == ([2, 2], 1)
+
+
+def test_a_console_without_the_letters_of_a_class_spells_them_out(tmp_path):
+    (tmp_path / "l.csv").write_text("image,class,x,y,w,h\na,行人,0,0,9,9", encoding="utf-8")
+    environment = {**os.environ, "PYTHONIOENCODING": "cp1252"}
+    ended = subprocess.run([*DETSLICE, "check", "l.csv"], cwd=tmp_path, env=environment, capture_output=True)
+    assert (ended.returncode, rb"\u884c\u4eba" in ended.stdout) == (0, True), ended.stderr
+
+
+def test_broken_labels_alert_once_and_not_for_every_night(cli, tmp_path, alerts):
+    configure(tmp_path)
+    (tmp_path / "labels.json").write_text("{")
+    for day in (1, 2, 3):
+        arrive(tmp_path, day, good(day / 10))
+    assert (cli("run").status, len(alerts)) == (2, 1)

@@ -61,7 +61,7 @@ def test_memory_a_fresh_folder_and_a_used_folder_give_the_same_tables(tmp_path, 
             assert_tables_equal_the_engines(night.store.root, night.id, expected)
             assert detslice.load(night.store.root, night.id).notes == expected.notes
         if rng.random() < 0.3:
-            remove(prunable(again.store, 1))
+            remove(prunable(again.store, 1).paths)
 
 
 def test_raw_scores_are_counted_on_their_own_grid_whatever_came_before(tmp_path):
@@ -150,7 +150,7 @@ def test_notes_are_read_and_not_matched_again_even_after_pruning(tmp_path):
     paths = save(tmp_path, labels([target(A)]), [found(A, score / 20) for score in range(12)])
     first = reported(tmp_path, paths, 1, settings={"max_detections": 11})
     reported(tmp_path, save(tmp_path, labels([target(A)]), []), 2)
-    remove(prunable(first.store, 1))
+    remove(prunable(first.store, 1).paths)
     assert not list(first.store.root.glob(f"_stages/*/{first.state.place('matches').path.name}*"))
     assert ["cut 1 prediction" in note for note in detslice.load(first.store.root, first.id).notes] == [True]
 
@@ -158,7 +158,7 @@ def test_notes_are_read_and_not_matched_again_even_after_pruning(tmp_path):
 def test_pruning_keeps_what_a_kept_night_needs_to_be_compared_again(tmp_path):
     first = reported(tmp_path, save(tmp_path, document(), good()), 1)
     second = reported(tmp_path, save(tmp_path, document(), bad()), 2, baseline="previous")
-    remove(prunable(first.store, 1))
+    remove(prunable(first.store, 1).paths)
     night = Night.open(second.store, second.id)
     night.make("verdict", again=True)
     assert (first.store.is_pruned(first.id), night.verdict.regressed) == (True, True)

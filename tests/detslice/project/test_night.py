@@ -158,7 +158,7 @@ def test_pruning_keeps_the_history_and_what_it_removes_can_be_rebuilt(tmp_path):
     paths = save(tmp_path, *random_scene(0, packed=False))
     nights = [evaluated(tmp_path, paths, day) for day in (1, 2, 3)]
     results, history = nights[0].store, stored(tmp_path / "results", "slices")
-    remove(prunable(results, 1, ["m@2026-01-02"]))
+    remove(prunable(results, 1, ["m@2026-01-02"]).paths)
     assert [night.state.has("predictions") for night in nights] == [False, True, True]
     assert stored(results.root, "slices").equals(history)
     with pytest.raises(detslice.InputError, match="was pruned"):

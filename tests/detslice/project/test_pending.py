@@ -4,7 +4,6 @@ import time
 import pytest
 
 import detslice
-from detslice.project import webhook as posting
 from detslice.project.arrivals import is_ready
 from detslice.project.config import Project
 from detslice.project.night import Night
@@ -12,7 +11,7 @@ from detslice.project.pending import survey
 from detslice.project.submit import submit
 from detslice.store.folder import Store
 from tests.support import kitti
-from tests.support.projects import CONFIG, free_port, webhook
+from tests.support.projects import CONFIG
 from tests.support.scenes import A, labels, save, target
 
 
@@ -62,7 +61,7 @@ def test_a_pinned_night_comes_before_the_nights_that_need_it(tmp_path):
 def test_labels_that_are_being_copied_hold_a_night_back(tmp_path):
     kitti.write_folder(tmp_path / "labels", {"1": [kitti.line("c1", [0, 0, 9, 9])]})
     (request,) = pending(tmp_path, CONFIG.replace("labels.json", "labels"), ["predictions/2026-03-01.json"])
-    assert [is_ready(request, seconds, broken_too=True) for seconds in (60, 0)] == [False, True]
+    assert [is_ready(request, seconds) for seconds in (60, 0)] == [False, True]
 
 
 def test_nights_are_pending_oldest_first_until_they_are_complete(tmp_path):
@@ -101,11 +100,11 @@ def test_a_baseline_comes_before_its_candidate_and_missing_labels_stop_only_thei
     assert "nowhere.json does not exist" in found.problems[0]
 
 
-def test_a_half_written_file_is_not_finished_however_old(tmp_path):
+def test_a_fresh_json_file_is_ready_once_it_parses_to_the_end(tmp_path):
     look(tmp_path, files=["predictions/2026-03-01.json"])
     for content, finished in (('[{"bbox": [1, 2, 3, 4]', False), ("", False), ("[]", True)):
         (tmp_path / "predictions/2026-03-01.json").write_text(content)
-        assert is_ready(pending(tmp_path)[0], 0, broken_too=False) == finished
+        assert is_ready(pending(tmp_path)[0], 60) == finished
 
 
 def test_a_folder_is_finished_once_it_has_fallen_quiet(tmp_path):
@@ -113,7 +112,7 @@ def test_a_folder_is_finished_once_it_has_fallen_quiet(tmp_path):
     config = CONFIG.replace("predictions/{date}.json", "{date}")
     for path, finished in ((folder / "1.txt", False), (folder, True)):
         os.utime(path, (0, time.time() - 100))
-        assert is_ready(pending(tmp_path, config)[0], 60, broken_too=True) == finished
+        assert is_ready(pending(tmp_path, config)[0], 60) == finished
 
 
 @pytest.mark.parametrize(
@@ -130,14 +129,3 @@ def test_a_folder_is_finished_once_it_has_fallen_quiet(tmp_path):
 def test_mistakes_in_the_project_file_are_named(tmp_path, change, message):
     with pytest.raises(detslice.InputError, match=message):
         look(tmp_path, CONFIG.replace(*change))
-
-
-def test_alerts_keep_names_as_text_and_never_show_the_address(monkeypatch):
-    with webhook() as (address, received):
-        monkeypatch.setenv("HOOK", address)
-        assert posting.post("HOOK", "m", ["<!channel> & co"]) is None
-    assert received == [{"text": "detslice: m\n&lt;!channel&gt; &amp; co", "mrkdwn": False}]
-    with webhook(500) as (address, _):
-        for broken in (address, f"http://127.0.0.1:{free_port()}/s3cr3t", "http://127.0.0.1:s3cr3t/", "file:///s3cr3t"):
-            monkeypatch.setenv("HOOK", broken)
-            assert "s3cr3t" not in posting.post("HOOK", "m", ["x"])

@@ -17,6 +17,7 @@ from detslice.model.tables import FORMAT_VERSION, KEYS, TABLES
 from detslice.project.config import Project
 from detslice.project.pending import survey
 from detslice.query.evaluation import OWN_TABLES
+from detslice.store import damage
 from detslice.store.folder import Store
 from detslice.store.migration import migrate
 from tests.support import schemas
@@ -75,6 +76,10 @@ def test_it_opens_whole_without_a_single_write(results, released, cli):
     assert cli("show", "heavy occlusion", "--evaluation", "yolo").status == 0
     assert cli("compare", "previous", "yolo").status == cli("compare", "yolo@2026-03-02", "yolo").status == 3
     assert contents(results) == contents(released)
+
+
+def test_none_of_its_files_is_taken_for_damaged(results):
+    assert damage.set_aside(Store(results), thorough=True) == []
 
 
 def test_a_pruned_night_keeps_its_history_and_its_notes(results, released):
