@@ -24,6 +24,12 @@ def failure_message(event: dg.DagsterEvent) -> str:
     return f"The step {event.step_key} failed.\n{data.error.to_string() if data.error else ''}"
 
 
+def is_bad_input(event: dg.DagsterEvent) -> bool:
+    """Whether the step failed for a reason that the user can put right."""
+    known = event.step_failure_data.user_failure_data
+    return known is not None and BAD_INPUT in known.metadata
+
+
 def run_failure_message(event: dg.DagsterEvent) -> str:
     error = event.job_failure_data.error
     return error.message.strip() if error else event.message or ""
@@ -75,9 +81,7 @@ class Guarded(dg.Executor):
         if not failures:
             alerts.forget_failures(self.store, evaluation)
             return
-        known = failures[0].step_failure_data.user_failure_data
-        is_bad_input = known is not None and BAD_INPUT in known.metadata
-        self._failed(context, evaluation, failure_message(failures[0]), is_interrupted=not is_bad_input)
+        self._failed(context, evaluation, failure_message(failures[0]), is_interrupted=not is_bad_input(failures[0]))
 
     def _failed(self, context: Any, evaluation: str, reason: str, *, is_interrupted: bool) -> None:
         if warning := alerts.tell_of_failure(self.store, evaluation, reason):

@@ -6,9 +6,8 @@ import dagster as dg
 
 from dagster_detslice.defs.keys import EVALUATIONS, Naming
 from dagster_detslice.defs.prefix import prefix_of
-from dagster_detslice.defs.resources import BAD_INPUT
 from dagster_detslice.execution import cluster, runs
-from dagster_detslice.execution.executor import failure_message, run_failure_message, was_interrupted
+from dagster_detslice.execution.executor import failure_message, is_bad_input, run_failure_message, was_interrupted
 from dagster_detslice.execution.instance import open_instance
 from detslice import protocols
 from detslice.model import progress
@@ -62,8 +61,7 @@ def _launch(night: NightState, wanted: list[str], execution: Execution) -> None:
     if is_stopped:
         raise KeyboardInterrupt
     for event in failures:
-        known = event.step_failure_data.user_failure_data
-        if known and BAD_INPUT in known.metadata:
+        if is_bad_input(event):
             raise InputError(failure_message(event))
     if not succeeded:
         raise RunError(failure_message(failures[0]) if failures else "\n".join(ending) or "The run was stopped.")

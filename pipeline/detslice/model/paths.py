@@ -46,8 +46,17 @@ def stem(path: Location) -> str:
     return os.path.splitext(name)[0]
 
 
+def parts_below(folder: Location, path: Location) -> tuple[str, ...]:
+    """The names that lead from the folder down to a path in it."""
+    return tuple(path.parts[len(folder.parts) :])
+
+
+def folders_between(folder: Location, path: Location) -> tuple[str, ...]:
+    return parts_below(folder, path)[:-1]
+
+
 def files_under(folder: Location, *endings: str) -> list[Location]:
-    """The same in the folder and all folders below it. Links are followed, but never in a circle."""
+    """The files with those endings in the folder and all below it. Links are followed, but never in a circle."""
     found: list[Location] = []
     waiting: list[tuple[Location, frozenset[str]]] = [(folder, frozenset())]
     while waiting:

@@ -99,7 +99,8 @@ class Night(Run):
 
     @property
     def suspicions(self) -> list[str]:
-        return self.account.suspicions if self.account else []
+        account = self.account
+        return account.suspicions if account else []
 
     def floor_results(self, floors: list[str]) -> list[FloorResult]:
         return self.compute(self.graph["floor_results"], floors=floors) if floors else []

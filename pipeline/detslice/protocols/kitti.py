@@ -21,6 +21,7 @@ from detslice.ops.ranking import falling, ranking_in_turn
 from detslice.ops.segments import offsets, totals, unpack, where
 from detslice.protocols.figures import Figures
 from detslice.protocols.tallies import Matched, Ranked, Tallies, as_bits, bit
+from detslice.slices.curves import best_from_here_on
 
 
 class Difficulty(NamedTuple):
@@ -160,7 +161,7 @@ def _precisions(tallies: Tallies, setup: int, pairs: _Candidates, targets: Tenso
     true = won.new_zeros(cuts.shape).index_add_(0, pairs.label[pairs.scores_a_hit], won[pairs.scores_a_hit])
     spared = won.new_zeros(cuts.shape).index_add_(0, pairs.label[pairs.liable], won[pairs.liable])
     false = _liable_from(tallies, setup, cuts) - spared
-    return (true.double() / (true + false)).nan_to_num().flip(1).cummax(1).values.flip(1)
+    return best_from_here_on((true.double() / (true + false)).nan_to_num())
 
 
 def _liable_from(tallies: Tallies, setup: int, cuts: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from detslice.model.settings import Settings
 from detslice.ops.segments import extreme, offsets, totals, where
 from detslice.protocols.figures import Figures
 from detslice.protocols.tallies import Matched, Ranked, Tallies
-from detslice.slices.curves import envelope
+from detslice.slices.curves import best_from_here_on, envelope
 
 IOU = 0.5
 # MATLAB builds the devkit's 0:0.1:1 from both ends. Its fourth level is a hair above 0.3, so 3 of 10 do not reach it.
@@ -67,6 +67,6 @@ def exact_area(tallies: Tallies) -> Figures:
         label, false_ahead = block.curves(0)
         found = (torch.arange(1, len(label) + 1) - offsets(totals(label, tallies.classes))[label]).double()
         # With each class set 2 below the one before it, one running maximum from the end serves them all.
-        best = (found / (found + false_ahead) - 2 * label).flip(0).cummax(0).values.flip(0) + 2 * label
+        best = best_from_here_on(found / (found + false_ahead) - 2 * label) + 2 * label
         result.add("AP", totals(label, tallies.classes, best) / (tallies.counts["targets"] * in_block))
     return result

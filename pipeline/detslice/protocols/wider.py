@@ -17,6 +17,7 @@ from detslice.protocols import voc
 from detslice.protocols.figures import Figures
 from detslice.protocols.tallies import Matched, Ranked, Tallies, as_bits, bit
 from detslice.read.formats.wider_subsets import DIFFICULTY, SUBSETS
+from detslice.slices.curves import best_from_here_on
 
 THRESHOLDS = 1 - torch.arange(1, 1001, dtype=torch.float64) / 1000
 
@@ -58,7 +59,7 @@ def figures(tallies: Tallies) -> Figures:
         for lane, (metric, targets) in enumerate(tallies.counts.items()):
             true = _reaching(block, first_reached, bit(block.hit, lane), tallies.classes)
             false = _reaching(block, first_reached, bit(block.liable, lane) & ~bit(block.spared, lane), tallies.classes)
-            precision = (true / (true + false)).nan_to_num().flip(1).cummax(1).values.flip(1)
+            precision = best_from_here_on((true / (true + false)).nan_to_num())
             gained = true.diff(prepend=torch.zeros_like(true[:, :1]))
             result.add(metric, (gained * precision).sum(1) / (targets * in_block))
     return result

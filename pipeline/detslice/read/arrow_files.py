@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from detslice.model.errors import InputError
-from detslice.model.paths import Location, files_under, suffix
+from detslice.model.paths import Location, files_under, folders_between, suffix
 from detslice.read.source import Source
 
 PARQUET = (".parquet", ".pq")
@@ -39,10 +39,6 @@ def _is_parquet(path: Location) -> bool:
         return False
     with _readable(path), path.open("rb") as file:
         return bool(file.read(4) == b"PAR1")
-
-
-def folders_between(root: Location, path: Location) -> tuple[str, ...]:
-    return tuple(path.parts[len(root.parts) : -1])
 
 
 def partition_of(root: Location, path: Location) -> dict[str, str | None]:

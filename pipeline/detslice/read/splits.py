@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from detslice.model import advice
 from detslice.model.errors import InputError
-from detslice.model.paths import Location
+from detslice.model.paths import Location, parts_below
 from detslice.model.reading import Options
 from detslice.model.wording import some
 
@@ -21,7 +21,7 @@ def spellings(split: str | None) -> tuple[str, ...]:
 
 def files_of_one_split(paths: list[Location], folder: Location, options: Options) -> tuple[list[Location], list[str]]:
     """The files of the wanted split, and a note if there were others."""
-    is_wanted, notes = in_one_split([path.parts[len(folder.parts) :] for path in paths], str(folder), options)
+    is_wanted, notes = in_one_split([parts_below(folder, path) for path in paths], str(folder), options)
     return [path for path, wanted in zip(paths, is_wanted, strict=True) if wanted], notes
 
 

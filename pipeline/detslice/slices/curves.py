@@ -27,7 +27,12 @@ def envelope(found: Tensor, false_ahead: Tensor, targets: Tensor, levels: Tensor
     best = torch.segment_reduce(
         precision, "max", offsets=torch.cat([cuts.flatten(), starts[-1:]]), initial=0, unsafe=True
     )
-    return best.view(cuts.shape).flip(1).cummax(1).values.flip(1)
+    return best_from_here_on(best.view(cuts.shape))
+
+
+def best_from_here_on(precision: Tensor) -> Tensor:
+    """result[..., i] = max(precision[..., i:]), so that no curve rises as recall grows."""
+    return precision.flip(-1).cummax(-1).values.flip(-1)
 
 
 def average_precision(found: Tensor, false_ahead: Tensor, targets: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import ValidationError
 
-from detslice.model.paths import Location, files_in, files_under, suffix
+from detslice.model.paths import Location, files_in, files_under, parts_below, suffix
 from detslice.model.tables import TABLES
 from detslice.store.folder import (
     ALERTED,
@@ -54,11 +54,11 @@ _OURS = {
 _ENDS = {".parquet": b"PAR1", ".arrows": b"\xff\xff\xff\xff\0\0\0\0", ".html": b"</html>"}
 
 
-def after(error: BaseException, store: Store, *, thorough: bool = True) -> list[str]:
+def after(error: BaseException, store: Store) -> list[str]:
     """Set aside the damaged files that could explain the error, and return a sentence for each."""
     if not isinstance(error, SIGNS) or (isinstance(error, OSError) and error.errno) or is_a_full_disk(error):
         return []
-    return set_aside(store) or (set_aside(store, thorough=True) if thorough else [])
+    return set_aside(store) or set_aside(store, thorough=True)
 
 
 def set_aside(store: Store, *, thorough: bool = False) -> list[str]:
@@ -77,7 +77,7 @@ def set_aside(store: Store, *, thorough: bool = False) -> list[str]:
 
 
 def _move(store: Store, path: Location) -> None:
-    parts = path.parts[len(store.root.parts) :]
+    parts = parts_below(store.root, path)
     if parts[0] in _OF_BUNDLES and suffix(path) != ".json":  # its bundle is no longer whole
         path.parent.with_name(f"{path.parent.name}.json").unlink(missing_ok=True)
     if parts[0] == OUTBOX:  # so that its cause can alert again
@@ -101,7 +101,7 @@ def _files(store: Store) -> Iterator[Location]:
         folder = store.root / name
         if folder.is_dir():
             found = files_under(folder, ".json", *_ENDS) if name in _OF_BUNDLES else files_in(folder, ".json", *_ENDS)
-            yield from (path for path in found if re.fullmatch(pattern, "/".join(path.parts[len(folder.parts) :])))
+            yield from (path for path in found if re.fullmatch(pattern, "/".join(parts_below(folder, path))))
 
 
 def _is_sound(path: Location, *, thorough: bool) -> bool:

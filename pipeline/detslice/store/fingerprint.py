@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 from detslice.model.errors import InputError
-from detslice.model.paths import Location
+from detslice.model.paths import Location, folders_between
 from detslice.store.folder import Store
 
 # A file can change again within one tick of the file system's clock, and look untouched.
@@ -58,7 +58,7 @@ def _digest(files: list[Location], root: Location) -> str:
         with path.open("rb") as file:
             digest = hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
         # Hive keeps a table's columns in the names of its folders.
-        partitions = "".join(f"{folder}/" for folder in path.parts[len(root.parts) : -1] if "=" in folder)
+        partitions = "".join(f"{folder}/" for folder in folders_between(root, path) if "=" in folder)
         if len(files) == 1 and not partitions and not path.name.lower().endswith((".txt", ".xml")):
             return digest
         whole.update(os.fsencode(f"{partitions}{_name(path)}\0{digest}\0"))

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from detslice.model import progress
 from detslice.model.errors import InputError
-from detslice.model.paths import Location, files_under, stem, suffix
+from detslice.model.paths import Location, files_under, parts_below, stem, suffix
 from detslice.model.reading import Options, Reading
 from detslice.model.settings import ClassNames
 from detslice.model.wording import some
@@ -68,9 +68,7 @@ def _pictures(paths: list[Location]) -> dict[str, Location]:
     """An image folder's files, by their `file_name`."""
     folders = [path.parent for path in paths if stem(path) == METADATA]
     return {
-        "/".join(path.parts[len(folder.parts) :]): path
-        for folder in folders
-        for path in files_under(folder, *IMAGE_SUFFIXES)
+        "/".join(parts_below(folder, path)): path for folder in folders for path in files_under(folder, *IMAGE_SUFFIXES)
     }
 
 

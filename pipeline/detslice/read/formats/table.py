@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from detslice.model.errors import InputError
-from detslice.model.paths import Location
+from detslice.model.paths import Location, folders_between
 from detslice.model.reading import Options, Reading
 from detslice.model.wording import count, some
 from detslice.read import arrow_files, flat, names, splits
@@ -28,7 +28,7 @@ def read(source: Source, options: Options) -> Reading:
     else:
         reading = flat.from_parts(lambda: arrow_files.frames(paths, root), str(source), options)
 
-    below = ["/".join(arrow_files.folders_between(root, path)) for path in paths]
+    below = ["/".join(folders_between(root, path)) for path in paths]
     folders = sorted(set(filter(None, below)))
     if folders:
         notes.append(f"Read {count(len(paths), 'file')} of {source} as one table, with the folders {some(folders, 3)}.")

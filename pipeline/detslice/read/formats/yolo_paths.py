@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 import platformdirs
 
 from detslice.model.errors import InputError
-from detslice.model.paths import Location, files_in, stem
+from detslice.model.paths import Location, files_in, parts_below, stem
 from detslice.model.wording import some
 from detslice.read.files import read_json
 
@@ -17,7 +17,7 @@ def swap(path: Location, old: str, new: str) -> Location:
     """The path with its last folder named `old` renamed."""
     for ancestor in (path, *path.parents):
         if ancestor.name == old:
-            return ancestor.with_name(new).joinpath(*path.parts[len(ancestor.parts) :])
+            return ancestor.with_name(new).joinpath(*parts_below(ancestor, path))
     return path
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 from detslice.model.errors import InputError
 from detslice.model.reading import Options
@@ -11,9 +10,8 @@ from detslice.read import arrow_files, delimited
 from detslice.read.files import JSON_LINES, read_text
 from detslice.read.formats import bdd, huggingface, kitti, lvis, mot, openimages, voc, voc_results, wider, yolo_layout
 from detslice.read.guess.columns import four_box_columns, has_box
+from detslice.read.nested import Record
 from detslice.read.source import Source, as_float, first_words, is_number
-
-Record = dict[str, Any]
 
 
 def format_of(source: Source, options: Options) -> str | None:
