@@ -3,7 +3,7 @@ import os
 import shutil
 import sys
 from contextlib import redirect_stderr, redirect_stdout
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import pytest
@@ -24,6 +24,26 @@ def _isolated(tmp_path_factory):
         for name in ("XDG_CACHE_HOME", "XDG_DATA_HOME"):
             patch.setenv(name, str(tmp_path_factory.mktemp("home")))
         patch.setenv("OMP_NUM_THREADS", "1")
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _quicker_dagster():
+    """Dagster builds a new SQLAlchemy engine for each query, and so compiles each anew. That is a third of a test."""
+    from dagster._core.storage import sql
+    from dagster._core.storage.event_log.sqlite import sqlite_event_log
+    from dagster._core.storage.runs.sqlite import sqlite_run_storage
+
+    @lru_cache(maxsize=16)
+    def engine_for(address, poolclass, timeout):
+        return sql.create_engine(address, poolclass=poolclass, connect_args={"timeout": timeout})
+
+    def create_engine(address, poolclass, connect_args=None):
+        return engine_for(address, poolclass, (connect_args or {}).get("timeout", 5))
+
+    with pytest.MonkeyPatch.context() as patch:
+        for storage in (sqlite_event_log, sqlite_run_storage):
+            patch.setattr(storage, "create_engine", create_engine)
         yield
 
 
