@@ -105,7 +105,10 @@ def nights(folder):
     with open_instance(results) as instance:
         context = dg.build_schedule_context(instance, repository_def=definitions.get_repository_def())
         key = {"class_name": "c002", "size": "all", "occlusion": "heavy", "attribute": "all"}
-        times, (tick, ap, recall) = race(
+        times, (sensed, scheduled, ap, recall) = race(
+            lambda: definitions.resolve_sensor_def("new_predictions").evaluate_tick(
+                dg.build_sensor_context(instance, definitions=definitions)
+            ),
             lambda: definitions.resolve_schedule_def("nightly").evaluate_tick(context),
             lambda: detslice.scan(results.root, "slice_ap").filter(**key).select("date", "ap").collect(),
             lambda: (
@@ -116,10 +119,10 @@ def nights(folder):
             ),
             rounds=3,
         )
-    assert ("No new predictions" in tick.skip_message, tick.run_requests, len(ap), len(recall)) == (True, [], 365, 365)
-    for what, seconds in zip(
-        ("a schedule tick", "one slice's AP trend", "one slice's recall trend"), times, strict=True
-    ):
+    assert all("No new predictions" in tick.skip_message for tick in (sensed, scheduled))
+    assert len(ap) == len(recall) == 365
+    work = ("a sensor tick", "a schedule tick", "one slice's AP trend", "one slice's recall trend")
+    for what, seconds in zip(work, times, strict=True):
         yield f"365 stored `coco` nights: {what}", f"{seconds:.2f} s"
 
 

@@ -44,6 +44,12 @@ def test_the_project_files_in_the_docs_and_the_sample_are_valid(tmp_path):
         assert config.Project.load(path).config.models[0].gates
 
 
+def test_the_project_files_with_checkpoints_are_valid(tmp_path):
+    (tmp_path / "a.toml").write_text(blocks("checkpoints.md", "toml")[0])
+    for path in (tmp_path / "a.toml", ROOT / "examples" / "hugging_face" / "detslice.toml"):
+        assert config.Project.load(path).has_checkpoints
+
+
 def test_the_checkouts_dagster_yaml_is_the_template():
     template = (ROOT / "assets" / "dagster_detslice" / "templates" / "dagster.yaml").read_text()
     assert (ROOT / "dagster.yaml").read_text() == template.replace("$storage", "data/results/_dagster")

@@ -1,21 +1,26 @@
-"""Put the assets, job, schedule and sensors together for one project."""
+"""Put the assets, jobs, schedules and sensors together for one project."""
 
 import os
 from collections.abc import Sequence
 
 import dagster as dg
 
-from dagster_detslice.defs import status, triggers
+from dagster_detslice.defs import predict, status, triggers
+from dagster_detslice.defs.asking import Setup
 from dagster_detslice.defs.assets import build_assets
 from dagster_detslice.defs.keys import Naming
 from dagster_detslice.defs.prefix import prefix_of, remember_prefix
 from dagster_detslice.defs.resources import IO_KEY, NoValues, ResultsFolder
 from dagster_detslice.execution.executor import guarded_executor
-from dagster_detslice.execution.runs import JOB
+from dagster_detslice.execution.tags import JOB, PREDICT_JOB
 from detslice.project.config import Execution, Project
 from detslice.store.folder import Store
 
 RESULTS_VARIABLE = "DETSLICE_RESULTS"
+_ABOUT = {
+    JOB: "Evaluate one model's predictions for one night.",
+    PREDICT_JOB: "Run one model's `predict` command on one night's checkpoint.",
+}
 
 
 def build_definitions(
@@ -41,32 +46,41 @@ def build_definitions(
         remember_prefix(store, execution.key_prefix)
     naming = Naming(execution.key_prefix)
     folder = ResultsFolder(root=str(store.root), project_file=str(project.file) if project.file.exists() else None)
+    predicts = project.has_checkpoints
+    assets = _assets_and_jobs(folder, execution, predicts=predicts, standalone=standalone)
+    setup = Setup(project, store, naming, predicts)
     automation = dg.Definitions(
-        schedules=[triggers.nightly(project, store, naming)],
-        sensors=[triggers.new_predictions(project, store, naming), status.stored_assets(store, naming)],
+        schedules=triggers.schedules(setup),
+        sensors=[triggers.new_predictions(setup, assets.jobs or []), status.stored_assets(setup)],
     )
-    return dg.Definitions.merge(_assets_and_job(folder, execution, standalone=standalone), automation)
+    return dg.Definitions.merge(assets, automation)
 
 
-def job_for(results: str, execution: str) -> dg.JobDefinition:
-    """The job alone, for requests as they were saved. Workers rebuild it from these two strings."""
-    definitions = _assets_and_job(
-        ResultsFolder(root=results), Execution.model_validate_json(execution), standalone=True
-    )
-    return definitions.resolve_job_def(JOB)
+def job_for(results: str, execution: str, project_file: str | None = None) -> dg.JobDefinition:
+    """One job alone, which workers rebuild from these strings.
+
+    With a project file, it is the one that runs a checkpoint. Otherwise it evaluates requests as they were saved.
+    """
+    folder, predicts = ResultsFolder(root=results, project_file=project_file), project_file is not None
+    definitions = _assets_and_jobs(folder, Execution.model_validate_json(execution), predicts=predicts, standalone=True)
+    return definitions.resolve_job_def(PREDICT_JOB if predicts else JOB)
 
 
-def _assets_and_job(folder: ResultsFolder, execution: Execution, *, standalone: bool) -> dg.Definitions:
-    assets, executor = build_assets(Naming(execution.key_prefix)), guarded_executor(folder.root, execution)
-    job = dg.define_asset_job(
-        JOB,
-        dg.AssetSelection.assets(*assets),
-        description="Evaluate one model's predictions for one night. Each partition is one evaluation.",
-        executor_def=executor,
-    )
+def _assets_and_jobs(
+    folder: ResultsFolder, execution: Execution, *, predicts: bool, standalone: bool
+) -> dg.Definitions:
+    naming, executor = Naming(execution.key_prefix), guarded_executor(folder.root, execution)
+    by_job = {JOB: build_assets(naming, predicts=predicts)}
+    if predicts:
+        by_job[PREDICT_JOB] = [predict.build_asset(naming)]
     return dg.Definitions(
-        assets=assets,
-        jobs=[job],
+        assets=[asset for assets in by_job.values() for asset in assets],
+        jobs=[
+            dg.define_asset_job(
+                name, dg.AssetSelection.assets(*assets), description=_ABOUT[name], executor_def=executor
+            )
+            for name, assets in by_job.items()
+        ],
         resources={"detslice_results": folder, IO_KEY: NoValues()},
         executor=executor if standalone else None,
     )

@@ -10,6 +10,7 @@ from PIL import Image
 import detslice
 from dagster_detslice.defs.assets import build_assets
 from dagster_detslice.defs.keys import Naming
+from dagster_detslice.execution import tags, thinning
 from detslice.model.tables import TABLES
 from detslice.project.night_stages import NIGHT_STAGES
 from tests.support.deployment import Deployment
@@ -37,9 +38,9 @@ def asked_for(project, day, predictions):
 
 
 def evaluated(project, day, predictions):
-    evaluation = asked_for(project, day, predictions)
-    assert project.materialize(evaluation).success
-    return evaluation
+    night = asked_for(project, day, predictions)
+    assert project.materialize(night).success
+    return night
 
 
 def test_every_table_is_an_asset_with_its_schema():
@@ -61,8 +62,8 @@ def test_every_asset_has_a_description_a_group_and_its_stages_version():
         ("matches", {"valid_rows"}),
         ("summary", {"official_figures"}),
         ("slices", {"catalog", "matches", "attributes"}),
-        ("by_class", {"catalog", "slices", "slice_ap"}),
-        ("by_threshold", {"catalog", "slices"}),
+        ("by_class", {"catalog", "slices", "slice_ap", "comparisons", "lost"}),
+        ("by_threshold", {"catalog", "slices", "comparisons", "lost"}),
         ("comparisons", {"catalog", "matches", "attributes", "slice_ap", "slices"}),
     ],
 )
@@ -71,35 +72,26 @@ def test_an_asset_depends_on_the_stored_stages_that_it_reads(asset, expected):
 
 
 def test_after_a_whole_run_every_asset_is_materialized_and_its_data_is_there(project):
-    evaluation = asked_for(project, 1, good())
-    events = project.materialize(evaluation).get_asset_materialization_events()
+    night = asked_for(project, 1, good())
+    events = project.materialize(night).get_asset_materialization_events()
     paths = {event.asset_key.to_user_string(): event.materialization.metadata["path"].path for event in events}
-    assert (len(events), project.materialized(evaluation)) == (len(SPECS), set(SPECS))
+    assert (len(events), project.materialized(night)) == (len(SPECS), set(SPECS))
     assert [asset for asset in SPECS if not Path(paths[asset]).exists()] == []
 
 
 def test_an_asset_alone_makes_what_it_lacks_and_reports_all_of_that(project):
-    evaluation = asked_for(project, 1, good())
-    assert project.materialize(evaluation, "by_class").success
-    before_it = {
-        "raw_targets",
-        "raw_predictions",
-        "valid_rows",
-        "catalog",
-        "matches",
-        "attributes",
-        "slices",
-        "slice_ap",
-    }
-    assert project.materialized(evaluation) == {"by_class", *before_it}
-    assert {table for table in TABLES if project.store.has(table, evaluation)} == {"slices", "slice_ap", "by_class"}
-    assert project.check(evaluation, "valid_rows", "negative_size").passed
+    night = asked_for(project, 1, good())
+    assert project.materialize(night, "errors").success
+    before_it = {"raw_targets", "raw_predictions", "valid_rows", "catalog", "matches", "attributes"}
+    assert project.materialized(night) == {"errors", *before_it}
+    assert {table for table in TABLES if project.store.has(table, project.evaluation(night))} == {"errors"}
+    assert project.check(night, "valid_rows", "negative_size").passed
 
 
 def test_one_table_of_the_verdict_alone_reports_the_other_too(project):
-    evaluation = asked_for(project, 1, good())
-    assert project.materialize(evaluation, "lost").success
-    assert {"lost", "comparisons"} <= project.materialized(evaluation)
+    night = asked_for(project, 1, good())
+    assert project.materialize(night, "lost").success
+    assert {"lost", "comparisons"} <= project.materialized(night)
 
 
 @pytest.mark.parametrize("copies", [1, 2])
@@ -119,36 +111,42 @@ def test_pruning_removes_the_old_nights_runs_with_their_files(project, cli):
     assert (run.tags["dagster/partition"], files - {"index", "", run.run_id}) == (nights[1], set())
 
 
+def test_in_a_shared_database_pruning_leaves_another_projects_run_of_the_same_name(project, monkeypatch):
+    night = asked_for(project, 1, good())
+    ours, _ = (
+        project.instance.add_run(
+            dg.DagsterRun(
+                "evaluation", tags={tags.PARTITION: night, tags.EVALUATION: own}, status=dg.DagsterRunStatus.SUCCESS
+            )
+        )
+        for own in (project.evaluation(night), "street-yolo-2026-03-01-0123456789ab")
+    )
+    monkeypatch.setenv("DAGSTER_HOME", "theirs")
+    assert thinning.runs_of(project.instance, project.store, [project.evaluation(night)]) == [ours.run_id]
+
+
 def test_the_report_alone_makes_the_whole_night_and_checks_it(project):
-    evaluation = asked_for(project, 1, good())
-    assert project.materialize(evaluation, "report").success
-    assert (project.materialized(evaluation), project.check(evaluation, "comparisons", "gates").passed) == (
+    night = asked_for(project, 1, good())
+    assert project.materialize(night, "report").success
+    assert (project.materialized(night), project.check(night, "comparisons", "gates").passed) == (
         set(SPECS),
         True,
     )
 
 
-def test_a_view_shows_its_table_a_chart_and_a_trend(project):
-    result = project.materialize(asked_for(project, 1, bad()), "by_occlusion")
-    shown = result.asset_materializations_for_node("views")[-1].metadata
-    assert [(row.data["occlusion"], row.data["recall"]) for row in shown["table"].records] == [
-        ("none", 1),
-        ("heavy", 0),
-    ]
-    assert all("data:image/svg+xml" in shown[name].md_str for name in ("chart", "trend"))
-
-
 def test_materializing_rebuilds_what_is_missing_but_only_from_the_same_inputs(project):
-    evaluation, root = evaluated(project, 1, good()), project.store.root
+    night, root = evaluated(project, 1, good()), project.store.root
     row = stored(root, "evaluations")
     for folder in ("slices", "predictions", "_stages"):
         shutil.rmtree(root / folder)
     arrive(project.folder, 1, bad())
-    failure = project.materialize(evaluation, "slices").get_step_failure_events()[0]
+    failure = project.materialize(night, "slices").get_step_failure_events()[0]
     assert "has changed" in failure.step_failure_data.user_failure_data.description
     path = arrive(project.folder, 1, good())
-    assert project.materialize(evaluation, "slices", "predictions").success
-    assert_tables_equal_the_engines(root, evaluation, detslice.evaluate(project.folder / "labels.json", path))
+    assert project.materialize(night, "slices", "predictions").success
+    assert_tables_equal_the_engines(
+        root, project.evaluation(night), detslice.evaluate(project.folder / "labels.json", path)
+    )
     assert stored(root, "evaluations").equals(row)
 
 
@@ -164,16 +162,16 @@ def test_what_is_pruned_is_no_longer_shown_and_the_other_nights_keep_their_event
 
 
 def test_a_deleted_file_is_no_longer_shown_and_one_that_comes_back_is(project):
-    evaluation = evaluated(project, 1, good())
-    path = project.store.file("errors", evaluation)
+    night = evaluated(project, 1, good())
+    path = project.store.file("errors", project.evaluation(night))
     content = path.read_bytes()
     path.unlink()
     shutil.rmtree(project.store.root / "_stages" / "matches")
     assert project.look_at_stored_assets() == "2 materializations were gone, and 0 were found."
-    assert set(SPECS) - project.materialized(evaluation) == {"errors", "matches"}
+    assert set(SPECS) - project.materialized(night) == {"errors", "matches"}
     path.write_bytes(content)
     project.look_at_stored_assets()
-    assert set(SPECS) - project.materialized(evaluation) == {"matches"}
+    assert set(SPECS) - project.materialized(night) == {"matches"}
 
 
 @pytest.mark.parametrize("first_night", ["late", "healed"])
@@ -190,25 +188,25 @@ def test_a_backfill_judges_a_night_against_its_baseline_as_it_is_now(project, fi
             assert project.materialize(second).success
     after = project.check(second, "comparisons", "no_regression")
     assert (after.passed, "1 regression" in after.description) == (False, True)
-    assert set(stored(project.store.root, "comparisons")["baseline_id"]) == {first}
+    assert set(stored(project.store.root, "comparisons")["baseline_id"]) == {project.evaluation(first)}
     assert ["2026-03-02" in alert["text"] for alert in received] == [True]
 
 
 @pytest.mark.parametrize("assets", [[], ["report"], ["comparisons", "report"]])
 def test_a_new_floor_changes_the_check_and_the_report_when_the_night_is_materialized_again(project, assets):
-    evaluation = evaluated(project, 1, bad())
+    night = evaluated(project, 1, bad())
     configure(project.folder, 'gates = ["recall >= 0.75"]')
-    assert project.materialize(evaluation, *assets).success
-    assert not project.check(evaluation, "comparisons", "gates").passed
-    assert "fails: it is 0.500" in project.store.report(evaluation).read_text()
+    assert project.materialize(night, *assets).success
+    assert not project.check(night, "comparisons", "gates").passed
+    assert "fails: it is 0.500" in project.store.report(project.evaluation(night)).read_text()
 
 
 def test_a_new_image_folder_changes_the_report_when_it_is_materialized_again(project):
-    evaluation = evaluated(project, 1, bad())
-    assert "No image file was found" in project.store.report(evaluation).read_text()
+    night = evaluated(project, 1, bad())
+    assert "No image file was found" in project.store.report(project.evaluation(night)).read_text()
     (project.folder / "photos").mkdir()
     for image in range(1, 61):
         Image.new("RGB", (200, 200)).save(project.folder / "photos" / f"{image}.png")
     configure(project.folder, dataset='image_folder = "photos"')
-    assert project.materialize(evaluation, "report").success
-    assert "No image file was found" not in project.store.report(evaluation).read_text()
+    assert project.materialize(night, "report").success
+    assert "No image file was found" not in project.store.report(project.evaluation(night)).read_text()

@@ -1,16 +1,15 @@
-"""Several processes, Celery with a real Redis, and a real S3-compatible server, all on loopback."""
+"""Several processes, and Celery with a real Redis on loopback."""
 
 import contextlib
-import json
 import os
 import signal
 import subprocess
 from types import SimpleNamespace
 
-import polars as pl
 import pytest
 
 import detslice
+from tests.support import checkpoints
 from tests.support.deployment import runs_in
 from tests.support.projects import (
     DETSLICE,
@@ -125,6 +124,15 @@ def test_a_celery_run_survives_a_worker_killed_mid_shard(tmp_path, celery, alert
     assert_equal_to_one_process(tmp_path)
 
 
+def test_a_celery_worker_runs_a_checkpoint(tmp_path, celery):
+    execution = 'predict_minutes = 1\n[execution]\nexecutor = "celery"'
+    checkpoints.configure(tmp_path, execution, "raise SystemExit('no weights')")
+    checkpoints.train(tmp_path, 1, [])
+    celery.start("worker")
+    assert celery.start("run").wait(300) == 2
+    assert "Its last line was: no weights" in celery.log.read_text()
+
+
 def test_a_celery_step_that_kills_every_worker_fails_the_run_with_an_alert(celery, alerts):
     celery.start("worker", DYING)
     assert celery.start("run").wait(300) == 1, celery.log.read_text()
@@ -138,65 +146,3 @@ def test_a_run_whose_redis_goes_away_ends_with_an_alert(tmp_path, celery, alerts
     celery.redis.kill()
     assert run.wait(300) == 1, celery.log.read_text()
     assert ["broker could not be reached" in alert["text"] for alert in alerts] == [True]
-
-
-@pytest.fixture
-def bucket(tmp_path_factory, program, monkeypatch):
-    s3fs = pytest.importorskip("s3fs")
-    weed, folder = program("weed"), tmp_path_factory.mktemp("s3")
-    keys = {"accessKey": "tester", "secretKey": "s3cr3t-k3y"}
-    (folder / "s3.json").write_text(
-        json.dumps({"identities": [{"name": "t", "credentials": [keys], "actions": ["Admin"]}]})
-    )
-    ports = {
-        f"{part}.port{kind}": free_port() for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
-    }
-    command = [weed, "server", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.ip.bind=127.0.0.1", f"-dir={folder}"]
-    command += [
-        f"-s3.config={folder / 's3.json'}",
-        "-s3.port.iceberg=0",
-        "-master.volumeSizeLimitMB=64",
-        "-master.telemetry=false",
-    ]
-    environment = {
-        "AWS_ACCESS_KEY_ID": keys["accessKey"],
-        "AWS_SECRET_ACCESS_KEY": keys["secretKey"],
-        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}",
-        "AWS_REGION": "us-east-1",
-        "AWS_EC2_METADATA_DISABLED": "true",
-    }
-    with running([*command, *(f"-{name}={port}" for name, port in ports.items())], folder / "log", cwd=folder):
-        for name, value in environment.items():
-            monkeypatch.setenv(name, value)
-        wait_for(lambda: listening(ports["s3.port"]))
-        store = s3fs.S3FileSystem(use_listings_cache=False)
-        store.mkdir("lab")
-        yield store
-
-
-def test_inputs_and_results_on_s3(bucket, cli, tmp_path, sample):
-    bucket.put(str(sample / "labels.json"), "lab/labels.json")
-    for night in NIGHTS[1:]:
-        bucket.put(str(sample / "predictions" / f"{night}.json"), f"lab/predictions/{night}.json")
-    config = make_project(tmp_path, sample)
-    remote = (
-        config.read_text().replace('"labels', '"s3://lab/labels').replace('"predictions/', '"s3://lab/predictions/')
-    )
-    config.write_text(f'results = "s3://lab/results"\n{remote}')
-
-    status, out, err = cli("run", "--gate")
-    assert (status, "pedestrian, heavy occlusion" in out) == (3, True), err
-    assert "No new predictions" in cli("run").out
-    expected = detslice.evaluate(sample / "labels.json", sample / "predictions" / f"{NIGHTS[2]}.json")
-    assert_tables_equal_the_engines("s3://lab/results", detslice.load("s3://lab/results").id, expected)
-    assert pl.scan_parquet("s3://lab/results/by_size/").collect()["date"].n_unique() == 2
-    assert (cli("prune", "--keep", 1, "--yes").status, len(bucket.find("lab/results/targets"))) == (0, 1)
-    assert bucket.du("lab/results/_work") == 0
-
-    local = [path.read_bytes() for path in tmp_path.parent.glob("home*/detslice/**/*") if path.is_file()]
-    assert local
-    assert not any(
-        b"s3cr3t" in data for data in [*local, *bucket.cat(bucket.find("lab")).values(), (out + err).encode()]
-    )
-    status, _, err = cli("evaluate", "s3://tester:s3cr3t@lab/labels.json", "p.json")
-    assert (status, "s3cr3t" in err) == (2, False)

@@ -5,7 +5,8 @@ import threading
 import dagster as dg
 import pytest
 
-from dagster_detslice.execution import guard, runs
+from dagster_detslice.execution import guard, tags
+from detslice.model.night_key import NightKey
 from tests.support.deployment import Deployment
 from tests.support.projects import wait_for, webhook
 from tests.support.scenes import found
@@ -39,10 +40,10 @@ def test_the_definitions_merge_without_a_prefix_where_no_name_clashes(tmp_path):
 def test_a_prefix_goes_in_front_of_every_key_and_the_job_runs(project):
     dg.Definitions.validate_loadable(project.defs)
     arrive(project.folder, 1, good())
-    (evaluation,) = project.launch(project.sensor())
+    (night,) = project.launch(project.sensor())
     keys = {key.to_user_string() for key in project.defs.resolve_all_asset_keys()}
-    assert keys - project.materialized(evaluation) == {"training", "predictions", "report"}
-    assert all(key.startswith("vision/eval/") for key in project.materialized(evaluation))
+    assert keys - project.materialized(night) == {"training", "predictions", "report"}
+    assert all(key.startswith("vision/eval/") for key in project.materialized(night))
 
 
 def test_the_prefix_of_the_project_file_also_holds_for_runs_from_the_command_line(tmp_path, cli):
@@ -50,15 +51,15 @@ def test_the_prefix_of_the_project_file_also_holds_for_runs_from_the_command_lin
     arrive(tmp_path, 1, good())
     assert cli("run").status == 0
     with Deployment(config, THEIRS) as project:
-        (evaluation,) = project.store.stems("evaluations")
-        assert {"eval/by_class", "eval/matches"} <= project.materialized(evaluation)
+        (night,) = project.partitions
+        assert {"eval/by_class", "eval/matches"} <= project.materialized(night)
 
 
 def test_a_prefix_that_was_given_in_python_also_holds_for_runs_from_the_command_line(project, cli):
     arrive(project.folder, 1, good())
     assert cli("run").status == 0
-    (evaluation,) = project.store.stems("evaluations")
-    assert "vision/eval/predictions" in project.materialized(evaluation)
+    (night,) = project.partitions
+    assert "vision/eval/predictions" in project.materialized(night)
     assert not project.instance.get_materialized_partitions(dg.AssetKey("predictions"))
 
 
@@ -68,33 +69,33 @@ def test_a_prefix_that_is_no_key_is_refused(tmp_path):
 
 
 def test_a_single_asset_waits_for_the_lock_of_its_evaluation(project, caplog):
-    evaluation = asked_for(project, good())
+    night = asked_for(project, good())
     caplog.set_level("INFO", "detslice.progress")
-    run = threading.Thread(target=project.materialize, args=(evaluation, "vision/eval/images"))
-    with guard.lock(project.store, evaluation):
+    run = threading.Thread(target=project.materialize, args=(night, "vision/eval/images"))
+    with guard.lock(project.store, NightKey.parse(night)):
         run.start()
         wait_for(lambda: "Waiting for another run" in caplog.text or not run.is_alive())
-        assert not project.store.has("images", evaluation)
+        assert not project.store.has("images", project.evaluation(night))
     run.join()
-    assert project.store.has("images", evaluation)
+    assert project.store.has("images", project.evaluation(night))
 
 
 def test_single_assets_that_fail_send_one_alert(project, monkeypatch):
-    evaluation = asked_for(project, [found([0, 0, -1, 1])])
+    night = asked_for(project, [found([0, 0, -1, 1])])
     with webhook() as (address, received):
         monkeypatch.setenv("DETSLICE_WEBHOOK_URL", address)
-        result = project.materialize(evaluation, "vision/eval/slices", "vision/eval/summary")
+        result = project.materialize(night, "vision/eval/slices", "vision/eval/summary")
     assert len(result.get_step_failure_events()) == 2
     assert ["negative_size" in alert["text"] for alert in received] == [True]
 
 
 def test_a_killed_step_sends_one_alert_and_the_teams_run_is_left_alone(project, monkeypatch):
-    evaluation = asked_for(project, good())
-    tags = {runs.PARTITION_TAG: evaluation, guard.STEP_LOCK_TAG: guard.lock_owner(project.store)}
-    run = project.instance.add_run(dg.DagsterRun("theirs", tags=tags, status=dg.DagsterRunStatus.STARTED))
+    night = asked_for(project, good())
+    own = {tags.PARTITION: night, tags.STEP_LOCK: guard.lock_owner(project.store)}
+    run = project.instance.add_run(dg.DagsterRun("theirs", tags=own, status=dg.DagsterRunStatus.STARTED))
     with webhook() as (address, received):
         monkeypatch.setenv("DETSLICE_WEBHOOK_URL", address)
-        with guard.lock(project.store, evaluation):  # the step is still alive
+        with guard.lock(project.store, NightKey.parse(night)):  # the step is still alive
             project.sensor()
         assert received == []
         for _ in range(2):

@@ -5,7 +5,8 @@ import dagster as dg
 import pytest
 
 import detslice
-from dagster_detslice.execution import guard, runs
+from dagster_detslice.execution import dead_runs, guard, tags
+from detslice.model.night_key import NightKey
 from tests.support.deployment import Deployment
 from tests.support.projects import NIGHTS, land, make_project
 from tests.support.scenes import found
@@ -35,7 +36,7 @@ def test_the_schedule_asks_for_missed_nights_in_order_and_says_when_there_are_no
 def test_the_sensor_waits_for_the_end_of_a_file_or_for_quiet_and_asks_once(project, sample):
     path = land(project.folder, sample, NIGHTS[0])
     os.truncate(path, 5000)
-    assert "not written to the end" in project.sensor().skip_message
+    assert "still being written" in project.sensor().skip_message
     assert "still being written" in project.schedule().skip_message
     os.utime(path, (0, 0))
     assert dates(project.sensor()) == dates(project.schedule()) == NIGHTS[:1]  # so that it fails where people look
@@ -45,20 +46,20 @@ def test_the_sensor_waits_for_the_end_of_a_file_or_for_quiet_and_asks_once(proje
 
 def test_a_running_evaluation_is_not_asked_for_again_but_a_killed_one_is(project, sample):
     land(project.folder, sample, NIGHTS[0])
-    evaluation = project.schedule().run_requests[0].partition_key
-    tags = {runs.PARTITION_TAG: evaluation}
-    run = project.instance.add_run(dg.DagsterRun("evaluation", tags=tags, status=dg.DagsterRunStatus.STARTED))
-    project.instance.add_run_tags(run.run_id, {guard.RUN_LOCK_TAG: guard.run_lock_mark(project.store, run.run_id)})
-    with guard.lock(project.store, evaluation):
+    night = project.schedule().run_requests[0].partition_key
+    own = {tags.PARTITION: night}
+    run = project.instance.add_run(dg.DagsterRun("evaluation", tags=own, status=dg.DagsterRunStatus.STARTED))
+    project.instance.add_run_tags(run.run_id, {tags.RUN_LOCK: guard.run_lock_mark(project.store, run.run_id)})
+    with guard.lock(project.store, NightKey.parse(night)):
         assert dates(project.schedule()) == []
     assert dates(project.schedule()) == NIGHTS[:1]
     assert project.instance.get_run_by_id(run.run_id).is_failure
 
 
-def killed(project, evaluation):
-    tags = {runs.PARTITION_TAG: evaluation}
-    run = project.instance.add_run(dg.DagsterRun("evaluation", tags=tags, status=dg.DagsterRunStatus.STARTED))
-    project.instance.add_run_tags(run.run_id, {guard.RUN_LOCK_TAG: guard.run_lock_mark(project.store, run.run_id)})
+def killed(project, night):
+    own = {tags.PARTITION: night}
+    run = project.instance.add_run(dg.DagsterRun("evaluation", tags=own, status=dg.DagsterRunStatus.STARTED))
+    project.instance.add_run_tags(run.run_id, {tags.RUN_LOCK: guard.run_lock_mark(project.store, run.run_id)})
 
 
 def test_the_sensor_starts_an_interrupted_night_again_three_times_with_one_alert(tmp_path, alerts):
@@ -71,12 +72,24 @@ def test_the_sensor_starts_an_interrupted_night_again_three_times_with_one_alert
     assert (starts, ["was killed" in alert["text"] for alert in alerts]) == (4, [True])
 
 
+@pytest.mark.parametrize("had_its_lock", [True, False])
+def test_a_killed_run_that_dagster_itself_marks_as_failed_alerts_once_and_starts_again(tmp_path, alerts, had_its_lock):
+    with Deployment(configure(tmp_path)) as project:
+        arrive(tmp_path, 1, good())
+        own = project.sensor().run_requests[0].tags
+        run = project.instance.add_run(dg.DagsterRun("evaluation", tags=own, status=dg.DagsterRunStatus.FAILURE))
+        if had_its_lock:
+            project.instance.add_run_tags(run.run_id, {tags.RUN_LOCK: guard.run_lock_mark(project.store, run.run_id)})
+        assert [dates(project.sensor()) for _ in range(2)] == [["2026-03-01"], []]
+    assert ["was killed" in alert["text"] for alert in alerts] == [True]
+
+
 def test_a_materialize_run_that_was_killed_while_starting_gives_up_its_place(project, sample, monkeypatch):
     land(project.folder, sample, NIGHTS[0])
-    monkeypatch.setattr(runs, "START_SECONDS", -1)
+    monkeypatch.setattr(dead_runs, "START_SECONDS", -1)
     ours, theirs = (
         project.instance.add_run(
-            dg.DagsterRun("__ASSET_JOB", tags={runs.PARTITION_TAG: key}, status=dg.DagsterRunStatus.STARTING)
+            dg.DagsterRun("__ASSET_JOB", tags={tags.PARTITION: key}, status=dg.DagsterRunStatus.STARTING)
         )
         for key in (project.schedule().run_requests[0].partition_key, "2026-01-01")
     )
@@ -135,10 +148,10 @@ def test_a_mistyped_schedule_is_named(tmp_path):
 
 def test_a_run_killed_before_it_took_its_lock_gives_up_its_place_too(project, sample, monkeypatch):
     land(project.folder, sample, NIGHTS[0])
-    tags = {runs.PARTITION_TAG: project.schedule().run_requests[0].partition_key}
-    project.instance.add_run(dg.DagsterRun("evaluation", tags=tags, status=dg.DagsterRunStatus.STARTING))
+    own = {tags.PARTITION: project.schedule().run_requests[0].partition_key}
+    project.instance.add_run(dg.DagsterRun("evaluation", tags=own, status=dg.DagsterRunStatus.STARTING))
     assert dates(project.schedule()) == []
-    monkeypatch.setattr(runs, "START_SECONDS", -1)
+    monkeypatch.setattr(dead_runs, "START_SECONDS", -1)
     assert dates(project.schedule()) == NIGHTS[:1]
 
 
@@ -158,13 +171,13 @@ def test_the_sensor_tries_a_failing_night_once_and_the_schedule_again(tmp_path):
 def test_the_sensor_mends_a_night_each_time_that_it_loses_a_file_and_runs_only_that_asset(tmp_path):
     with Deployment(configure(tmp_path)) as project:
         arrive(tmp_path, 1, good())
-        (evaluation,) = project.launch(project.sensor())
+        (night,) = project.launch(project.sensor())
         for _ in range(2):
             assert dates(project.sensor()) == []
-            project.store.file("slices", evaluation).unlink()
+            project.store.file("slices", project.evaluation(night)).unlink()
             tick = project.sensor()
             assert tick.run_requests[0].asset_selection == [dg.AssetKey("slices")]
-            assert project.launch(tick) == [evaluation]
+            assert project.launch(tick) == [night]
 
 
 def test_the_sensor_judges_a_night_again_once_its_late_baseline_is_evaluated(tmp_path):
@@ -175,4 +188,13 @@ def test_the_sensor_judges_a_night_again_once_its_late_baseline_is_evaluated(tmp
         project.launch(project.sensor())
         assert project.launch(project.sensor()) == [second]
         assert not project.check(second, "comparisons", "no_regression").passed
+        assert project.shown(second, "by_occlusion")["baseline"].text == "yolo of 2026-03-01."
         assert dates(project.sensor()) == dates(project.schedule()) == []
+
+
+def test_mending_an_early_night_does_not_run_the_later_ones_again(tmp_path):
+    with Deployment(configure(tmp_path)) as project:
+        arrive(tmp_path, 1, good()), arrive(tmp_path, 2, bad())
+        first, _ = project.launch(project.sensor())
+        os.truncate(project.store.file("evaluations", project.evaluation(first)), 100)
+        assert [project.launch(project.sensor()) for _ in range(2)] == [[first], []]

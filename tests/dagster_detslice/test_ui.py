@@ -1,98 +1,154 @@
-"""The real web server and daemon, on loopback."""
+"""The real web server and daemon, on loopback, through a few nights with faults."""
 
+import contextlib
 import json
 import os
-import urllib.request
+import signal
+import sqlite3
+import time
 from types import SimpleNamespace
+from urllib.parse import quote
 
+import dagster as dg
 import pytest
 from playwright.sync_api import expect
 
 import detslice
-from tests.support.projects import (
-    DETSLICE,
-    NIGHTS,
-    free_port,
-    land,
-    listening,
-    make_project,
-    running,
-    wait_for,
-    webhook,
-)
+from dagster_detslice.execution import tags
+from tests.support import checkpoints
+from tests.support.deployment import Deployment
+from tests.support.projects import listening, wait_for, webhook
+from tests.support.service import Service
+from tests.support.small_project import arrive, bad, configure, good
 
 expect.set_options(timeout=30_000)
+GOOD, BAD = "2026-03-01", "2026-03-02"
+TRAINED = f"""
+[[models]]
+name = "trained"
+dataset = "street"
+overdue_hours = 1
+{checkpoints.model_lines()}
+"""
 
 
-def graphql(url, query):
-    request = urllib.request.Request(
-        f"{url}/graphql", json.dumps({"query": query}).encode(), {"Content-Type": "application/json"}
-    )
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=60) as answer:
-        return json.load(answer)["data"]
-
-
-def statuses(url):
-    return [
-        run["status"] for run in graphql(url, "{runsOrError{...on Runs{results{status}}}}")["runsOrError"]["results"]
-    ]
+def leave_a_run_that_was_killed_while_starting(config):
+    """A Materialize run, an hour ago. It holds the queue's only place."""
+    with Deployment(config) as project:
+        night = project.schedule().run_requests[0].partition_key
+        run = dg.DagsterRun("__ASSET_JOB", tags={tags.PARTITION: night}, status=dg.DagsterRunStatus.STARTING)
+        project.instance.add_run(run)
+    with contextlib.closing(sqlite3.connect(config.parent / "results/_dagster/history/runs.db")) as database, database:
+        database.execute("UPDATE runs SET update_timestamp = datetime('now', '-1 hour')")
 
 
 @pytest.fixture(scope="module")
-def service(sample, tmp_path_factory):
-    """A project whose second night is there when the daemon starts, and whose third lands while it runs."""
-    folder, port = tmp_path_factory.mktemp("service"), free_port()
-    make_project(folder, sample, NIGHTS[1:2])
-    url = f"http://127.0.0.1:{port}"
-    with webhook(503, 429) as (address, alerts):
-        environment = {**os.environ, "DETSLICE_WEBHOOK_URL": address}
-        with running([*DETSLICE, "ui", "--port", str(port)], folder / "log", cwd=folder, env=environment):
-            wait_for(lambda: listening(port) and statuses(url))
-            land(folder, sample, NIGHTS[2])
-            wait_for(lambda: statuses(url) == ["SUCCESS"] * 2 or "FAILURE" in statuses(url), 300)
-            wait_for(lambda: alerts)  # which the sensor must send, since the run's own attempt is turned away
-            yield SimpleNamespace(folder=folder, url=url, alerts=alerts)
+def service(tmp_path_factory):
+    """The story that the tests look back on. The webhook turns the first three alerts away.
+
+    A good night waits behind a dead run, and another model's checkpoint is two hours old. The next night's file is cut
+    short. It is then put right, and has a regression, and the service is stopped in the middle of its run.
+    """
+    folder = tmp_path_factory.mktemp("service")
+    config = configure(folder, TRAINED)
+    config.write_text(config.read_text().replace("[nightly]", "[nightly]\npoll_seconds = 1"))
+    (folder / "predict.py").write_text(checkpoints.PREDICT)
+    os.utime(checkpoints.train(folder, 1, good(0.8)), (time.time() - 7200,) * 2)
+    arrive(folder, 1, good())
+    leave_a_run_that_was_killed_while_starting(config)
+    arrive(folder, 2, json.dumps(bad())[:500])
+
+    with webhook(503, 302, 429, headers={"Location": "/"}) as (address, alerts), Service(folder, address) as running:
+        wait_for(lambda: running.runs("FAILURE", date=BAD) and len(running.runs("SUCCESS")) == 3, 300)
+        arrive(folder, 2, bad())
+        wait_for(lambda: running.working_process(BAD))
+        running.stop(signal.SIGTERM)
+        running.start()
+        wait_for(lambda: running.runs("SUCCESS", date=BAD) and listening(running.port), 300)
+        wait_for(lambda: not running.store.names("_outbox"))
+        yield SimpleNamespace(**vars(running), runs=running.runs, alerts=[alert["text"] for alert in alerts])
 
 
-def test_the_sensor_evaluates_a_new_file_and_the_webhook_gets_the_alert(service):
-    assert statuses(service.url) == ["SUCCESS"] * 2
-    assert detslice.scan(service.folder / "results", "by_occlusion").collect()["date"].n_unique() == 2
-    (alert,) = service.alerts
-    assert "pedestrian, heavy occlusion" in alert["text"]
+@pytest.fixture
+def page(service, browser):
+    page = browser.new_page(viewport={"width": 1280, "height": 900}, base_url=service.url)
+    page.route("**/*", lambda route: route.continue_() if route.request.url.startswith(service.url) else route.abort())
+    yield page
+    page.close()
+
+
+def open_partition(page, asset, date, model="yolo"):
+    page.goto(f"/assets/{asset}?view=partitions&partition={quote(f'{date} street/{model}', safe='')}")
+
+
+def test_every_night_is_evaluated_in_spite_of_the_faults(service):
+    nights = detslice.scan(service.folder / "results", "by_class").collect().sort("model", "date")
+    assert nights.select("model", "recall").rows() == [("trained", 1), ("yolo", 1), ("yolo", 0.5)]
+    assert len(checkpoints.calls(service.folder)) == 1
+
+
+@pytest.mark.parametrize(
+    ("subject", "words"),
+    [
+        (GOOD, "process was killed"),
+        ("overdue", "trained on street are overdue"),
+        (BAD, "is not valid JSON"),
+        (BAD, "Running again resumes"),
+        (BAD, "1 regression"),
+    ],
+)
+def test_each_cause_gives_one_alert(service, subject, words):
+    assert sum(subject in text.splitlines()[0] and words in text for text in service.alerts) == 1, service.alerts
+
+
+def test_there_is_no_other_alert_and_the_webhooks_address_is_stored_nowhere(service):
+    assert len(service.alerts) == 5, service.alerts
     assert not any(b"s3cr3t" in path.read_bytes() for path in service.folder.rglob("*") if path.is_file())
-    schedules = graphql(
-        service.url, "{repositoriesOrError{...on RepositoryConnection{nodes{schedules{scheduleState{status}}}}}}"
-    )
-    assert schedules["repositoriesOrError"]["nodes"][0]["schedules"] == [{"scheduleState": {"status": "RUNNING"}}]
 
 
-def test_the_alerts_link_opens_its_night(service, browser):
-    page = browser.new_page(viewport={"width": 1280, "height": 900})
-    page.route("**/*", lambda route: route.continue_() if route.request.url.startswith(service.url) else route.abort())
-    link = service.alerts[0]["text"].splitlines()[-1].replace("http://127.0.0.1:3000", service.url)
-    # With the earlier night's id in it, since the UI shows the latest night unasked.
-    earlier, latest = (detslice.load(service.folder / "results", f"yolo@{night}").id for night in NIGHTS[1:])
-    page.goto(link.replace(latest, earlier))
-    expect(page.get_by_text(f"{earlier}.html").first).to_be_visible()
+def test_the_schedules_are_on(service, page):
+    query = "{repositoriesOrError{...on RepositoryConnection{nodes{schedules{scheduleState{status}}}}}}"
+    (repository,) = page.request.post("/graphql", data={"query": query}).json()["data"]["repositoriesOrError"]["nodes"]
+    assert repository["schedules"] == [{"scheduleState": {"status": "RUNNING"}}] * 2
 
 
-def test_the_ui_shows_the_graph_a_slice_asset_and_the_failed_check(service, browser):
-    page = browser.new_page(viewport={"width": 1500, "height": 950})
-    page.route("**/*", lambda route: route.continue_() if route.request.url.startswith(service.url) else route.abort())
-    page.goto(f"{service.url}/asset-groups/")
-    for group in ("read", "validate", "match", "slice", "compare"):
-        expect(page.get_by_text(group, exact=True).first).to_be_visible()
+def test_an_alerts_link_opens_its_night_on_the_port_in_use(service, page):
+    (link,) = (text.splitlines()[-1] for text in service.alerts if "1 regression" in text)
+    assert link.startswith(service.url)
+    page.goto(link.replace(BAD, GOOD))  # the earlier night, since the UI shows the latest unasked
+    expect(
+        page.get_by_text(f"{detslice.load(service.folder / 'results', f'yolo@{GOOD}').id}.html").first
+    ).to_be_visible()
 
-    night = detslice.load(service.folder / "results")
-    page.goto(f"{service.url}/assets/by_occlusion?view=partitions&partition={night.id}")
-    recall = night.by_occlusion.filter(occlusion="heavy")["recall"].item()
-    expect(page.get_by_role("cell", name=str(round(recall, 3)), exact=True).first).to_be_visible()
+
+def test_a_view_shows_the_healed_night_green_with_its_change_and_a_chart(page):
+    open_partition(page, "by_occlusion", BAD)
+    for text in ("Failed (0)", "Materialized (3)", f"{GOOD} street/trained", "IoU 0.5 and score 0.5"):
+        expect(page.get_by_text(text).filter(visible=True).first).to_be_visible()
+    expect(page.get_by_role("cell", name="regressed", exact=True).first).to_be_in_viewport()
     page.get_by_text("Show Markdown").first.click()
     chart = page.get_by_alt_text("chart")
     expect(chart).to_be_visible()
     assert chart.evaluate("img => img.naturalWidth") > 300
 
-    page.goto(f"{service.url}/assets/comparisons?view=checks")
+
+def test_the_list_of_runs_shows_the_regressed_night_and_none_of_our_bookkeeping(page):
+    page.goto("/runs")
+    expect(page.get_by_text("verdict: regressed").first).to_be_in_viewport()
+    expect(page.get_by_text("locked_on")).to_have_count(0)
+
+
+def test_the_log_of_a_predict_command_is_in_its_run(service, page):
+    (run,) = (run for run in service.runs() if run.job_name == tags.PREDICT_JOB)
+    page.goto(f"/runs/{run.run_id}?logs=weights")
+    expect(page.get_by_text("loading the weights").first).to_be_visible()
+
+
+def test_the_graph_and_the_failed_check_are_shown(page):
+    page.goto("/asset-groups/")
+    for group in ("predict", "read", "validate", "match", "slice", "compare"):
+        expect(page.get_by_text(group, exact=True).first).to_be_visible()
+    page.goto("/assets/comparisons?view=checks")
     page.get_by_text("no_regression").first.click()
-    expect(page.get_by_text("pedestrian, heavy occlusion: ").first).to_be_visible()
+    expect(page.get_by_text("heavy occlusion: ").first).to_be_visible()
     expect(page.get_by_text("Failed").first).to_be_visible()

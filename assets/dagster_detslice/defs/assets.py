@@ -7,12 +7,14 @@ from typing import Any
 import dagster as dg
 
 from dagster_detslice.defs import checks, describe
-from dagster_detslice.defs.keys import EVALUATIONS, STORED_STAGES, Naming, assets_of
+from dagster_detslice.defs.keys import NIGHTS, STORED_STAGES, Naming, assets_of
 from dagster_detslice.defs.resources import IO_KEY, ResultsFolder
 from dagster_detslice.defs.step import Event
 from detslice.graph import Stage
 from detslice.model.tables import KEYS, TABLES
 from detslice.project.night_stages import NIGHT_STAGES
+from detslice.project.predicting import PREDICT_ASSET
+from detslice.slices.views import VIEWS
 
 # A step has a cost of its own, so stages that are quick to make share one. Any other stage has a step to itself.
 SHARED_STEPS = {
@@ -26,46 +28,52 @@ SHARED_STEPS = {
 
 
 @cache
-def build_assets(naming: Naming) -> list[dg.AssetsDefinition]:
+def build_assets(naming: Naming, *, predicts: bool = False) -> list[dg.AssetsDefinition]:
+    """If the project `predicts`, the reading of predictions comes after that."""
     sharing = {stage for stages in SHARED_STEPS.values() for stage in stages}
     alone = [NIGHT_STAGES[name] for name in STORED_STAGES if name not in sharing]
     return [
-        *(_step(naming, step, stages) for step, stages in SHARED_STEPS.items()),
+        *(_step(naming, step, stages, predicts=predicts) for step, stages in SHARED_STEPS.items()),
         *(_sharded(naming, stage) if stage.per_shard else _step(naming, stage.name, [stage.name]) for stage in alone),
     ]
 
 
 def dependencies(stage: str) -> list[str]:
-    """The stored stages that an asset reads, or must wait for. The checks of the verdict also read for the floors."""
+    """The stored stages that an asset reads, or must wait for.
+
+    The checks of the verdict also read for the floors, and the views show the verdict beside their own figures.
+    """
     reads = NIGHT_STAGES.stored_inputs(stage)
     for_checks = NIGHT_STAGES.stored_inputs("floor_results") if stage == "verdict" else []
-    return list(dict.fromkeys([*reads, *for_checks, *NIGHT_STAGES[stage].after]))
+    for_previews = ["verdict"] if stage in VIEWS else []
+    return list(dict.fromkeys([*reads, *for_checks, *for_previews, *NIGHT_STAGES[stage].after]))
 
 
-def _spec(naming: Naming, stage: Stage, asset: str) -> dg.AssetSpec:
+def _spec(naming: Naming, stage: Stage, asset: str, *, predicts: bool) -> dg.AssetSpec:
+    before = [PREDICT_ASSET] if predicts and asset == "raw_predictions" else []
     table, metadata = TABLES.get(asset), {}
     if table:
         columns = [dg.TableColumn(name, str(dtype), about) for name, (dtype, about) in (KEYS | table.columns).items()]
         metadata["dagster/column_schema"] = dg.TableSchema(columns)
     return dg.AssetSpec(
         naming.key(asset),
-        deps=naming.keys(*dependencies(stage.name)),
+        deps=naming.keys(*dependencies(stage.name), *before),
         description=table.row if table else stage.about,
         group_name=stage.group,
         code_version=str(stage.version),
-        partitions_def=EVALUATIONS,
+        partitions_def=NIGHTS,
         kinds={{"raw_targets": "arrow", "raw_predictions": "arrow", "report": "html"}.get(asset, "parquet")},
         metadata=metadata,
         skippable=True,
     )
 
 
-def _step(naming: Naming, name: str, stages: Sequence[str]) -> dg.AssetsDefinition:
+def _step(naming: Naming, name: str, stages: Sequence[str], *, predicts: bool = False) -> dg.AssetsDefinition:
     assets = [(NIGHT_STAGES[stage], asset) for stage in stages for asset in assets_of(stage)]
 
     @dg.multi_asset(
         name=naming.op(name),
-        specs=[_spec(naming, stage, asset) for stage, asset in assets],
+        specs=[_spec(naming, stage, asset, predicts=predicts) for stage, asset in assets],
         check_specs=[spec for _, asset in assets for spec in checks.specs(naming, asset)],
         can_subset=True,
     )
@@ -113,7 +121,7 @@ def _sharded(naming: Naming, stage: Stage) -> dg.AssetsDefinition:
         description=stage.about,
         group_name=stage.group,
         code_version=str(stage.version),
-        partitions_def=EVALUATIONS,
+        partitions_def=NIGHTS,
         kinds={"pytorch"},
     )
     def sharded(valid_rows: Any) -> Any:

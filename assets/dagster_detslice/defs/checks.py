@@ -6,10 +6,11 @@ from dataclasses import replace
 import dagster as dg
 import polars as pl
 
-from dagster_detslice.defs.keys import EVALUATIONS, Naming
+from dagster_detslice.defs.keys import NIGHTS, Naming
 from detslice.model.account import Account
 from detslice.model.advice import Spelling
 from detslice.model.gate import Answer, Gate
+from detslice.project.night import Night
 from detslice.report import markdown, words
 from detslice.validate import rules
 
@@ -24,12 +25,21 @@ _CHECKS = {
 
 
 def specs(naming: Naming, asset: str) -> list[dg.AssetCheckSpec]:
-    # Without partitions, the UI would show only the check of whichever evaluation ran last.
+    # Without partitions, the UI would show only the check of whichever night ran last.
     with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
         return [
-            dg.AssetCheckSpec(name, asset=naming.key(asset), description=description, partitions_def=EVALUATIONS)
+            dg.AssetCheckSpec(name, asset=naming.key(asset), description=description, partitions_def=NIGHTS)
             for name, description in _CHECKS.get(asset, {}).items()
         ]
+
+
+def of_stage(naming: Naming, night: Night, stage: str) -> list[dg.AssetCheckResult]:
+    """For a stage that is stored."""
+    if stage == "valid_rows":
+        return of_rules(naming, night.get(stage).rejected, night.request.spelling, stops=False)
+    if stage == "catalog":
+        return [of_account(naming, night.account)]
+    return of_gate(naming, night.request.title, night.gate()) if stage == "verdict" else []
 
 
 def of_rules(naming: Naming, rejected: pl.DataFrame, spelling: Spelling, *, stops: bool) -> list[dg.AssetCheckResult]:

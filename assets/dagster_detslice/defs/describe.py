@@ -1,36 +1,52 @@
-"""What the UI shows of a stored stage: where it is, its size, a rounded preview, and for the views their charts."""
+"""What the UI shows of a stored stage: where it is, its size, its figures as numbers, and a preview."""
 
 from typing import Any
 
 import dagster as dg
-import polars as pl
 
+from dagster_detslice.defs import views
+from dagster_detslice.defs.keys import Naming
+from dagster_detslice.defs.previews import CHOSEN_ROWS, preview
 from detslice.model.slice_keys import ALL
 from detslice.model.tables import TABLES
 from detslice.project.night import Night
-from detslice.report import charts, markdown
 from detslice.slices.views import VIEWS
 
 Metadata = dict[str, Any]
-PREVIEW_ROWS, CHART_ROWS, TREND_LINES = 100, 25, 6
-_VIEW_COLUMNS = ("targets", "ap", "ap50", "tp", "fp", "fn", "precision", "recall", "f1", "low_support")
-# The rows worth a look in the UI. Other tables are too long to show.
-_PREVIEWS = {
-    "summary": pl.col("class_name") == ALL,
-    "errors": pl.all_horizontal(pl.col("class_name", "size", "occlusion", "attribute") == ALL),
-    "calibration": pl.all_horizontal(pl.col("class_name", "size") == ALL),
-    **dict.fromkeys(("rejected", "confusions", "weak_slices", "thresholds"), pl.lit(True)),
-}
+CODE_VERSION_TAG = "dagster/code_version"
+
+
+def materialization(naming: Naming, night: Night, stage: str, asset: str, shown: Metadata) -> dg.AssetMaterialization:
+    """For an asset that is reported outside its own step."""
+    version = {CODE_VERSION_TAG: str(night.graph[stage].version)}
+    return dg.AssetMaterialization(naming.key(asset), None, shown, str(night.request.night), version)
 
 
 def metadata(night: Night, asset: str) -> Metadata:
     """For an asset that is stored."""
+    details = _of_table(night, asset) if asset in TABLES else _of_other_stage(night, asset)
+    return details | in_brief(night, asset)
+
+
+def in_brief(night: Night, asset: str) -> Metadata:
+    """The part of it that takes little room in Dagster's database."""
     if asset not in TABLES:
-        return _of_other_stage(night, asset) | {"path": dg.MetadataValue.path(str(night.state.place(asset).path))}
-    path = night.store.file(asset, night.id)
-    rows = night.store.footer(path).num_rows
+        return whereabouts(night, asset)
+    rows = night.store.footer(night.store.file(asset, night.id)).num_rows
     size = {"dagster/row_count": rows, "dagster/partition_row_count": rows}
-    return _of_table(night, asset) | size | {"path": dg.MetadataValue.path(str(path))}
+    return _numbers(night, asset) | size | whereabouts(night, asset)
+
+
+def whereabouts(night: Night, asset: str) -> Metadata:
+    path = night.store.file(asset, night.id) if asset in TABLES else night.state.place(asset).path
+    return {"evaluation": night.id, "path": dg.MetadataValue.path(str(path))}
+
+
+def _numbers(night: Night, table: str) -> Metadata:
+    if table == "summary":
+        figures = night.get(table).filter(class_name=ALL).drop_nulls("value").select("metric", "value").collect()
+        return {f"{metric} ({night.request.night.series})": round(value, 4) for metric, value in figures.rows()}
+    return views.numbers(night, table) if table in VIEWS else {}
 
 
 def _of_other_stage(night: Night, stage: str) -> Metadata:
@@ -39,41 +55,18 @@ def _of_other_stage(night: Night, stage: str) -> Metadata:
         return {"source": dg.MetadataValue.path(reading.source), "format": reading.format}
     if stage == "valid_rows":
         return {"rows": night.get(stage).inventory.counts}
-    if stage == "report":
-        report = night.get(stage)
+    if stage == "report" and (report := night.get(stage)).first_screen:  # which only one that was just drawn has
         return {"summary": dg.MetadataValue.md(report.first_screen), "pictures": dg.MetadataValue.md(report.pictures)}
     return {}
 
 
 def _of_table(night: Night, table: str) -> Metadata:
     if table in VIEWS:
-        return _of_view(night, table)
-    if table in _PREVIEWS:
-        return {"table": _preview(night.get(table).filter(_PREVIEWS[table]).head(PREVIEW_ROWS).collect())}
+        return views.shown(night, table)
+    if table in ("comparisons", "lost"):
+        return {"table": preview(CHOSEN_ROWS[table](getattr(night.verdict, table).lazy()))}
+    if table in CHOSEN_ROWS:
+        return {"table": preview(CHOSEN_ROWS[table](night.get(table)))}
     if table == "evaluations":
         return {"rows": night.catalog.counts, "notes": " ".join(night.notes) or "None."}
     return {}
-
-
-def _of_view(night: Night, name: str) -> Metadata:
-    dimension, view = VIEWS[name], night.get(name).collect()
-    if name == "by_class":
-        view = view.sort("targets", descending=True, maintain_order=True)
-    if name == "by_threshold":
-        chart, lines = charts.against_threshold(view), view.gather_every(5)
-    else:
-        chart, lines = charts.bars(view.head(CHART_ROWS), dimension), view.head(TREND_LINES)
-    nights = night.over_the_nights(name).select(dimension, "date", "recall").collect()
-    followed = lines.select(dimension).join(nights, on=dimension, maintain_order="left")
-    trend = charts.trend(followed, dimension, f"{night.request.model} over the nights")
-    return {
-        "table": _preview(view.select(dimension, *(column for column in _VIEW_COLUMNS if column in view))),
-        "chart": dg.MetadataValue.md(markdown.image(chart.encode(), "svg+xml", "chart")),
-        "trend": dg.MetadataValue.md(markdown.image(trend.encode(), "svg+xml", "trend")),
-    }
-
-
-def _preview(rows: pl.DataFrame) -> dg.TableMetadataValue:
-    shown = rows.head(PREVIEW_ROWS).with_columns(pl.col(pl.Float64).fill_nan(None).round(3))
-    schema = dg.TableSchema([dg.TableColumn(name, str(dtype)) for name, dtype in shown.schema.items()])
-    return dg.MetadataValue.table([dg.TableRecord(row) for row in shown.iter_rows(named=True)], schema)

@@ -7,7 +7,7 @@ import dagster as dg
 from detslice.model.tables import VERDICT_TABLES
 from detslice.project.night_stages import NIGHT_STAGES
 
-EVALUATIONS = dg.DynamicPartitionsDefinition(name="detslice_evaluations")
+NIGHTS = dg.DynamicPartitionsDefinition(name="detslice_evaluations")
 STORED_STAGES = [stage.name for stage in NIGHT_STAGES.values() if stage.makes]
 
 

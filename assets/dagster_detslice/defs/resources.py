@@ -9,13 +9,14 @@ import dagster as dg
 
 from dagster_detslice.defs.keys import Naming
 from dagster_detslice.defs.step import Context, Step
-from dagster_detslice.execution import cluster
+from dagster_detslice.execution import cluster, tags
 from dagster_detslice.execution.guard import guarded_step
 from detslice.model import advice
 from detslice.model.errors import InputError, RunError
 from detslice.project import submit
 from detslice.project.config import Project
 from detslice.project.night import Night
+from detslice.project.predicting import PREDICT_ASSET
 from detslice.project.state import NightState
 from detslice.store import damage
 from detslice.store.folder import Store
@@ -32,13 +33,21 @@ class ResultsFolder(dg.ConfigurableResource["ResultsFolder"]):
     project_file: str | None = None  # if set, a night takes its baseline, floors and image folder from there
 
     @contextmanager
-    def open(self, context: Context, naming: Naming) -> Iterator[Step]:
-        """The partition's night, locked. Errors that need no traceback become a failure with their message."""
-        evaluation, run_id = context.partition_key, context.run.run_id
-        store = Store(self.root)
-        with _as_failures(store), guarded_step(context.instance, run_id, store, evaluation):
+    def working(self, context: Context) -> Iterator[Store]:
+        """With the partition's night locked. Errors that need no traceback become a failure with their message."""
+        store, run_id = Store(self.root), context.run.run_id
+        with _as_failures(store), guarded_step(context.instance, run_id, store):
             cluster.count_delivery(context.instance, run_id, context.get_step_execution_context().step.key)
-            step = Step(context, naming, _night(self.root, self.project_file, evaluation, run_id))
+            yield store
+
+    @contextmanager
+    def open(self, context: Context, naming: Naming) -> Iterator[Step]:
+        """The same, with the evaluation that the run is for."""
+        with self.working(context) as store:
+            evaluation = tags.evaluation_of(context.run, store)
+            if evaluation is None:
+                raise InputError(f"This night has no predictions or no labels yet. Is `{PREDICT_ASSET}` materialized?")
+            step = Step(context, naming, _night(self.root, self.project_file, evaluation, context.run.run_id))
             try:
                 with advice.spelled(step.night.request.spelling):
                     yield step

@@ -1,33 +1,45 @@
 """Keep what Dagster shows as materialized equal to what the results folder holds.
 
 Runs report all that they make. But files also go when they are pruned or deleted, and come when a command such as
-`detslice compare` rebuilds them, or when Dagster's database is new.
+`detslice compare` rebuilds them, or when Dagster's database is new. And an earlier evaluation stands for its night
+again, without a run, when its inputs or settings come back.
 """
 
-from collections.abc import Iterator
+import hashlib
+import time
+from collections import defaultdict
 from contextlib import suppress
-from itertools import islice
 
 import dagster as dg
 
-from dagster_detslice.defs import checks
-from dagster_detslice.defs.describe import Metadata
-from dagster_detslice.defs.keys import EVALUATIONS, STORED_STAGES, Naming, assets_of
-from dagster_detslice.execution import runs
+from dagster_detslice.defs import checks, describe, partitions, predict
+from dagster_detslice.defs.asking import Setup
+from dagster_detslice.defs.keys import STORED_STAGES, Naming, assets_of
+from dagster_detslice.execution import dead_runs, runs
 from detslice.model.errors import InputError
-from detslice.model.paths import Location
+from detslice.model.night_key import NightKey
 from detslice.model.tables import TABLES
-from detslice.project.state import NightState
-from detslice.store.folder import REQUESTS, Store
+from detslice.project.lookout import TICK_SECONDS
+from detslice.project.night import Night
+from detslice.project.pending import wanted_stages
+from detslice.project.predicting import PREDICT_ASSET
+from detslice.project.state import SHARED_STAGES, NightState
+from detslice.store import damage, predicted
+from detslice.store.folder import PREDICTED, SHARED, Store
 from detslice.store.history import History
+from detslice.store.snapshot import CopyingSnapshot
 
 SECONDS_BETWEEN_LOOKS = 60
-MOST_REPORTED = 1000  # in one look, since a tick is cut off after a minute
 _PAGE = 500
-_ASSETS = [asset for stage in STORED_STAGES for asset in assets_of(stage)]
+# A run that only judges a night again leaves this asset alone, so its time tells when the whole night was last shown.
+_SHOWN_LAST = "images"
+_STAGE_OF = {asset: stage for stage in STORED_STAGES for asset in assets_of(stage)}
+_ASSETS = sorted(_STAGE_OF, key=lambda asset: asset == _SHOWN_LAST)
 
 
-def stored_assets(store: Store, naming: Naming) -> dg.SensorDefinition:
+def stored_assets(setup: Setup) -> dg.SensorDefinition:
+    store, naming = setup.store, setup.naming
+
     @dg.sensor(
         name="stored_assets",
         minimum_interval_seconds=SECONDS_BETWEEN_LOOKS,
@@ -35,54 +47,78 @@ def stored_assets(store: Store, naming: Naming) -> dg.SensorDefinition:
         description="Show an asset as materialized exactly when its files are there. It starts no runs.",
     )
     def tick(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        if runs.under_way(context.instance, store):
+        instance, snapshot = context.instance, CopyingSnapshot(store)
+        dead_runs.close(instance, store)
+        if runs.under_way(instance):
             return dg.SkipReason("A run is under way, and reports for itself.")
-        gone, found = forget_gone(context.instance, store, naming), report_found(context.instance, store, naming)
+        shared = [f"{SHARED}/{stage}" for stage in SHARED_STAGES]
+        of_checkpoints = [f"{PREDICTED}/{name}" for name in sorted(snapshot.names(PREDICTED))]
+        last_event = instance.event_log_storage.get_maximum_record_id()
+        both_sides = [snapshot.outline(*shared, *of_checkpoints), last_event, partitions.listed(instance)]
+        outline = hashlib.sha256(repr(both_sides).encode()).hexdigest()
+        if outline == context.cursor:
+            return dg.SkipReason("Nothing has changed.")
+        gone, found = bring_up_to_date(instance, store, naming)
+        context.update_cursor(outline)
         return dg.SkipReason(f"{gone:,} materializations were gone, and {found:,} were found.")
 
     return tick
 
 
-def forget_gone(instance: dg.DagsterInstance, store: Store, naming: Naming) -> int:
-    """Stop showing the partitions whose files are gone. Returns how many those were."""
+def bring_up_to_date(instance: dg.DagsterInstance, store: Store, naming: Naming) -> tuple[int, int]:
+    """Returns how many materializations were gone, and how many were found. It may leave some for the next call."""
+    deadline = time.time() + TICK_SECONDS
     shown = {asset: instance.get_materialized_partitions(naming.key(asset)) for asset in _ASSETS}
-    nights, forgotten = _nights(store), 0  # in this order, so that what a run makes meanwhile is not taken for gone
-    for asset, partitions in shown.items():
-        if gone := {night.id for night in nights if night.id in partitions and not _exists(night, asset)}:
+    nights = _complete_nights(store)  # in this order, so that what a run makes meanwhile is not taken for gone
+    partitions.add(instance, (night.request.night for night in nights.values()))
+    if not runs.under_way(instance):
+        partitions.tidy(instance, store)
+    stored = {key: [asset for asset in _ASSETS if _exists(night, asset)] for key, night in nights.items()}
+
+    forgotten, found = _bring_predicted_up_to_date(instance, store, naming, nights)
+    for asset in _ASSETS:
+        if gone := {key for key in shown[asset] & nights.keys() if asset not in stored[key]}:
             _forget(instance, naming, asset, gone)
             forgotten += len(gone)
-    return forgotten
+    for key in sorted(nights, reverse=True):
+        is_stale = _shows_another_evaluation(instance, naming, nights[key])
+        unshown = [asset for asset in stored[key] if is_stale or key not in shown[asset]]
+        if unshown and time.time() < deadline:
+            _report(instance, naming, Night(nights[key], writable=False), unshown)
+            found += len(unshown)
+    return forgotten, found
 
 
-def report_found(instance: dg.DagsterInstance, store: Store, naming: Naming) -> int:
-    """Show the partitions of complete nights whose files are there. Returns how many were not shown yet."""
-    nights = [night for night in _nights(store) if night.is_complete]
-    unshown = list(islice(_unshown(instance, nights, naming), MOST_REPORTED))
-    instance.add_dynamic_partitions(str(EVALUATIONS.name), sorted({night.id for night, _ in unshown}))
-    for night, asset in unshown:
-        metadata: Metadata = {
-            "path": dg.MetadataValue.path(str(_path(night, asset))),
-            "note": "It was found in the folder.",
-        }
-        instance.report_runless_asset_event(dg.AssetMaterialization(naming.key(asset), None, metadata, night.id))
-    return len(unshown)
+def _bring_predicted_up_to_date(
+    instance: dg.DagsterInstance, store: Store, naming: Naming, nights: dict[str, NightState]
+) -> tuple[int, int]:
+    """The same for the predictions that came from checkpoints."""
+    key, gone, found = naming.key(PREDICT_ASSET), set[str](), 0
+    shown = instance.get_materialized_partitions(key)
+    of_model: dict[tuple[str, str], list[NightKey]] = defaultdict(list)
+    for night in nights.values():
+        if night.request.predictions.path.startswith(str(store.root / PREDICTED)):
+            of_model[night.request.dataset, night.request.model].append(night.request.night)
+    for (dataset, model), own in of_model.items():
+        stored = {each.date: each for each in predicted.stored(store, dataset, model)}
+        gone |= shown.intersection(str(each) for each in own if each.date not in stored)
+        for each in own:
+            if each.date in stored and str(each) not in shown:
+                metadata = predict.metadata(stored[each.date])
+                instance.report_runless_asset_event(dg.AssetMaterialization(key, None, metadata, str(each)))
+                found += 1
+    if gone:
+        _forget(instance, naming, PREDICT_ASSET, gone)
+    return len(gone), found
 
 
-def _unshown(
-    instance: dg.DagsterInstance, nights: list[NightState], naming: Naming
-) -> Iterator[tuple[NightState, str]]:
-    for asset in _ASSETS:
-        stored = [night for night in nights if _exists(night, asset)]
-        shown = instance.get_materialized_partitions(naming.key(asset))
-        yield from ((night, asset) for night in stored if night.id not in shown)
-
-
-def _nights(store: Store) -> list[NightState]:
-    snapshot, nights = store.snapshot(), []
-    history = History(snapshot)
-    for name in sorted(snapshot.names(REQUESTS)):
-        with suppress(InputError):  # not a request that this release can read
-            nights.append(NightState.open(snapshot, name.removesuffix(".json"), history))
+def _complete_nights(store: Store) -> dict[str, NightState]:
+    """By partition. One whose newest evaluation is not complete shows what that one's runs have made of it."""
+    history, nights = History(CopyingSnapshot(store)), {}
+    for key, evaluation in history.newest.items():
+        if evaluation in history.complete:
+            with suppress(InputError):  # it has no request that this release can read
+                nights[str(key)] = NightState.open(history.store, evaluation, history)
     return nights
 
 
@@ -90,8 +126,26 @@ def _exists(night: NightState, asset: str) -> bool:
     return night.store.has(asset, night.id) if asset in TABLES else night.place(asset).exists()
 
 
-def _path(night: NightState, asset: str) -> Location:
-    return night.store.file(asset, night.id) if asset in TABLES else night.place(asset).path
+def _shows_another_evaluation(instance: dg.DagsterInstance, naming: Naming, night: NightState) -> bool:
+    revived_at = night.history.revived.get(night.id)
+    if revived_at is None or wanted_stages(night):  # once its run is over, all can be shown
+        return False
+    partition = [str(night.request.night)]
+    since = dg.AssetRecordsFilter(naming.key(_SHOWN_LAST), partition, after_timestamp=revived_at.timestamp())
+    return not instance.fetch_materializations(since, 1).records
+
+
+def _report(instance: dg.DagsterInstance, naming: Naming, night: Night, assets: list[str]) -> None:
+    """A night that is pruned, or is waiting for a run, gets its figures but neither previews nor checks."""
+    is_whole = not night.state.missing()
+    for asset in assets:
+        stage, shown, results = _STAGE_OF[asset], describe.whereabouts(night, asset), []
+        with suppress(InputError, *damage.SIGNS):  # a damaged file is for the next run to name
+            shown = describe.metadata(night, asset) if is_whole else describe.in_brief(night, asset)
+            results = checks.of_stage(naming, night, stage) if is_whole and checks.specs(naming, asset) else []
+        instance.report_runless_asset_event(describe.materialization(naming, night, stage, asset, shown))
+        for result in results:
+            instance.report_runless_asset_event(checks.for_partition(result, str(night.request.night)))
 
 
 def _forget(instance: dg.DagsterInstance, naming: Naming, asset: str, gone: set[str]) -> None:

@@ -6,14 +6,16 @@ import dagster as dg
 
 from dagster_detslice.defs import checks, describe
 from dagster_detslice.defs.keys import Naming, assets_of
+from dagster_detslice.execution import tags
 from detslice.model import progress
 from detslice.model.errors import InvalidRowsError
 from detslice.project import alerts
 from detslice.project.night import Night
+from detslice.report import words
+from detslice.slices.views import VIEWS
 
 Context = dg.AssetExecutionContext | dg.OpExecutionContext
 Event = dg.MaterializeResult[None] | dg.AssetCheckResult
-CODE_VERSION_TAG = "dagster/code_version"
 
 
 class Step:
@@ -22,6 +24,8 @@ class Step:
 
     def make(self, stage: str) -> None:
         """Store a stage that this step will report itself. Any earlier one that was missing is reported here."""
+        if stage in VIEWS:  # it is shown with the verdict
+            self.night.make("verdict")
         # The report is always drawn again: its pictures come from image files, which have no fingerprint.
         self.night.make(stage, again=stage == "report")
         if stage in self.night.made:
@@ -59,19 +63,15 @@ class Step:
 
     def _checks(self, stage: str) -> list[dg.AssetCheckResult]:
         """The results of that stage's checks. A verdict's bad news also goes to the webhook."""
-        night = self.night
-        if stage == "valid_rows":
-            return checks.of_rules(self.naming, night.get(stage).rejected, night.request.spelling, stops=False)
-        if stage == "catalog":
-            return [checks.of_account(self.naming, night.account)]
         if stage != "verdict":
-            return []
-        gate = night.gate()
+            return checks.of_stage(self.naming, self.night, stage)
+        gate = self.night.gate()
         self.report_earlier_stages()
-        if problem := alerts.tell_bad_news(night, gate):
+        self.context.instance.add_run_tags(self.context.run.run_id, {tags.VERDICT: words.in_a_word(gate)})
+        if problem := alerts.tell_bad_news(self.night, gate):
             self.context.log.warning(problem)
             progress.log.warning(problem)
-        return checks.of_gate(self.naming, night.request.title, gate)
+        return checks.of_gate(self.naming, self.night.request.title, gate)
 
     def _run_has(self, key: dg.AssetKey) -> bool:
         return key in self.context.job_def.asset_layer.selected_asset_keys
@@ -88,13 +88,8 @@ class Step:
     def _report_checks(self, results: list[dg.AssetCheckResult]) -> None:
         for result in results:
             # It takes these too, though its type leaves them out.
-            self.context.log_event(checks.for_partition(result, self.night.id))  # type: ignore[arg-type]
+            self.context.log_event(checks.for_partition(result, self.context.partition_key))  # type: ignore[arg-type]
 
     def _log_materialization(self, stage: str, asset: str) -> None:
-        materialization = dg.AssetMaterialization(
-            self.naming.key(asset),
-            partition=self.night.id,
-            metadata=describe.metadata(self.night, asset),
-            tags={CODE_VERSION_TAG: str(self.night.graph[stage].version)},
-        )
-        self.context.log_event(materialization)
+        shown = describe.metadata(self.night, asset)
+        self.context.log_event(describe.materialization(self.naming, self.night, stage, asset, shown))

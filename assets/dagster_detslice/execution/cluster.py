@@ -8,6 +8,7 @@ from typing import Any
 
 import dagster as dg
 
+from dagster_detslice.execution import tags
 from detslice.model.errors import InputError, RunError
 from detslice.project.config import Execution
 
@@ -51,7 +52,7 @@ def count_delivery(instance: dg.DagsterInstance, run_id: str, step: str) -> None
     run = instance.get_run_by_id(run_id) if os.environ.get(_IN_A_WORKER) else None
     if run is None:
         return
-    tag = f".detslice/deliveries/{step}"
+    tag = tags.DELIVERIES + step
     deliveries = int(run.tags.get(tag, 0))
     if deliveries >= MOST_DELIVERIES:
         raise RunError(

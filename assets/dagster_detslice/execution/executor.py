@@ -7,12 +7,12 @@ from typing import Any
 import dagster as dg
 
 from dagster_detslice.defs.resources import BAD_INPUT
-from dagster_detslice.execution import cluster, guard, runs
+from dagster_detslice.execution import cluster, guard, runs, tags
 from detslice.model import progress
+from detslice.model.request import NightRequest
 from detslice.project import alerts
 from detslice.project.config import Execution
 from detslice.store.folder import Store
-from detslice.store.requests import load_request
 
 INTERRUPTS = (KeyboardInterrupt, dg.DagsterExecutionInterruptedError)
 
@@ -54,18 +54,15 @@ class Guarded(dg.Executor):
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
         run, instance = plan_context.dagster_run, plan_context.instance
-        evaluation = run.tags.get(runs.PARTITION_TAG)
-        if evaluation is None:
-            raise dg.Failure("Choose a partition: each is one evaluation.")
-        load_request(self.store, evaluation)  # refuses a partition that is not of this folder
-        with guard.holding_lock(self.store, evaluation):
-            instance.add_run_tags(run.run_id, {guard.RUN_LOCK_TAG: guard.run_lock_mark(self.store, run.run_id)})
+        request = tags.request_of(run, self.store)
+        with guard.holding_lock(self.store, request.night):
+            instance.add_run_tags(run.run_id, {tags.RUN_LOCK: guard.run_lock_mark(self.store, run.run_id)})
             try:
-                yield from self._with_alerts(plan_context, execution_plan, evaluation)
+                yield from self._with_alerts(plan_context, execution_plan, request)
             finally:  # or it would look killed until it is closed
-                instance.add_run_tags(run.run_id, {guard.RUN_LOCK_TAG: ""})
+                instance.add_run_tags(run.run_id, {tags.RUN_LOCK: ""})
 
-    def _with_alerts(self, context: Any, plan: Any, evaluation: str) -> Iterator[dg.DagsterEvent]:
+    def _with_alerts(self, context: Any, plan: Any, request: NightRequest) -> Iterator[dg.DagsterEvent]:
         """An executor yields an event for a step that fails, but raises if a process dies or the broker goes away."""
         failures: list[dg.DagsterEvent] = []
         try:
@@ -76,19 +73,19 @@ class Guarded(dg.Executor):
         except (Exception, *INTERRUPTS) as error:
             is_cancelled = context.instance.get_run_by_id(context.run_id).status == dg.DagsterRunStatus.CANCELING
             if not is_cancelled:  # whoever cancels a run in the UI knows of it, and does not want it started again
-                self._failed(context, evaluation, _ending(error), is_interrupted=True)
+                self._failed(context, request, _ending(error), is_interrupted=True)
             raise
         if not failures:
-            alerts.forget_failures(self.store, evaluation)
+            alerts.forget_failures(self.store, request)
             return
-        self._failed(context, evaluation, failure_message(failures[0]), is_interrupted=not is_bad_input(failures[0]))
+        self._failed(context, request, failure_message(failures[0]), is_interrupted=not is_bad_input(failures[0]))
 
-    def _failed(self, context: Any, evaluation: str, reason: str, *, is_interrupted: bool) -> None:
-        if warning := alerts.tell_of_failure(self.store, evaluation, reason):
+    def _failed(self, context: Any, request: NightRequest, reason: str, *, is_interrupted: bool) -> None:
+        if warning := alerts.tell_of_failure(self.store, request, reason):
             context.log.warning(warning)
             progress.log.warning(warning)
         if is_interrupted:
-            context.instance.add_run_tags(context.run_id, {guard.INTERRUPTED_TAG: evaluation})
+            context.instance.add_run_tags(context.run_id, {tags.INTERRUPTED: runs.work_of(request)})
 
 
 def _ending(error: BaseException) -> str:

@@ -1,4 +1,4 @@
-"""One run at a time works on an evaluation, and a run that fails sends an alert.
+"""One run at a time works on a night, and a run that fails sends an alert.
 
 Under our executor the whole run is guarded. Under any other, as when a team's own code location materializes
 a single asset, each step guards itself.
@@ -13,18 +13,16 @@ from pathlib import Path
 import dagster as dg
 import filelock
 
+from dagster_detslice.execution import tags
 from detslice.model import progress
 from detslice.model.errors import InputError
+from detslice.model.night_key import NightKey
 from detslice.project import alerts
-from detslice.store.folder import Store, checked_id
-
-RUN_LOCK_TAG = "detslice/locked_on"  # set while the run holds its evaluation's lock
-STEP_LOCK_TAG = "detslice/step_locked_on"  # set while one of its steps does
-INTERRUPTED_TAG = "detslice/interrupted"  # on a run that ended through no fault of its night's files
+from detslice.store.folder import Store
 
 
-def lock(store: Store, evaluation: str) -> filelock.BaseFileLock:
-    return store.lock(checked_id(evaluation))
+def lock(store: Store, night: NightKey) -> filelock.BaseFileLock:
+    return store.lock(night.file_name)
 
 
 def lock_owner(store: Store) -> str:
@@ -39,12 +37,12 @@ def run_lock_mark(store: Store, run_id: str) -> str:
 
 
 @contextmanager
-def holding_lock(store: Store, evaluation: str) -> Iterator[None]:
-    held = lock(store, evaluation)
+def holding_lock(store: Store, night: NightKey) -> Iterator[None]:
+    held = lock(store, night)
     try:
         held.acquire(blocking=False)
     except filelock.Timeout:
-        progress.log.info("Waiting for another run of this evaluation")
+        progress.log.info("Waiting for another run of this night")
         held.acquire()
     try:
         yield
@@ -53,23 +51,21 @@ def holding_lock(store: Store, evaluation: str) -> Iterator[None]:
 
 
 @contextmanager
-def guarded_step(instance: dg.DagsterInstance, run_id: str, store: Store, evaluation: str) -> Iterator[None]:
-    if _tag(instance, run_id, RUN_LOCK_TAG).endswith(run_id):
+def guarded_step(instance: dg.DagsterInstance, run_id: str, store: Store) -> Iterator[None]:
+    run = instance.get_run_by_id(run_id)
+    assert run is not None
+    if run.tags.get(tags.RUN_LOCK, "").endswith(run_id):
         yield
         return
-    with holding_lock(store, evaluation):
-        instance.add_run_tags(run_id, {STEP_LOCK_TAG: lock_owner(store)})
+    request = tags.request_of(run, store)
+    with holding_lock(store, request.night):
+        instance.add_run_tags(run_id, {tags.STEP_LOCK: lock_owner(store)})
         try:
             yield
         except Exception as error:
             reason = str(error) if isinstance(error, InputError | OSError) else repr(error)
-            if warning := alerts.tell_of_failure(store, evaluation, reason):
+            if warning := alerts.tell_of_failure(store, request, reason):
                 progress.log.warning(warning)
             raise
         finally:
-            instance.add_run_tags(run_id, {STEP_LOCK_TAG: ""})
-
-
-def _tag(instance: dg.DagsterInstance, run_id: str, name: str) -> str:
-    run = instance.get_run_by_id(run_id)
-    return run.tags.get(name, "") if run else ""
+            instance.add_run_tags(run_id, {tags.STEP_LOCK: ""})

@@ -1,25 +1,30 @@
-"""Run the job for a request, from this process."""
+"""Run a job for a request, from this process."""
 
 from functools import cache
+from typing import Any
 
 import dagster as dg
 
-from dagster_detslice.defs.keys import EVALUATIONS, Naming
+from dagster_detslice.defs import partitions
+from dagster_detslice.defs.keys import Naming
 from dagster_detslice.defs.prefix import prefix_of
-from dagster_detslice.execution import cluster, runs
+from dagster_detslice.execution import cluster, dead_runs, runs, tags
 from dagster_detslice.execution.executor import failure_message, is_bad_input, run_failure_message, was_interrupted
 from dagster_detslice.execution.instance import open_instance
 from detslice import protocols
 from detslice.model import progress
 from detslice.model.errors import InputError, RunError
-from detslice.model.request import Request
+from detslice.model.night_key import NightKey
+from detslice.model.request import PredictRequest, Request
 from detslice.ops.tensors import pick_device
-from detslice.project.config import Execution
+from detslice.project.config import Execution, Project
 from detslice.project.night import Night
 from detslice.project.pending import wanted_stages
+from detslice.project.predicting import attempt
 from detslice.project.state import NightState
 from detslice.project.submit import submit
 from detslice.report import charts
+from detslice.store import predicted
 from detslice.store.folder import Store
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -34,26 +39,44 @@ def ensure_evaluated(request: Request, store: Store, execution: Execution, *, ev
         pick_device(request.device)
     night = submit(store, request)
     if wanted := night.missing() if even_if_pruned else wanted_stages(night):
-        _launch(night, wanted, execution)
+        _evaluate(night, wanted, execution)
     else:
         progress.log.info("Already evaluated")
     return Night.open(store, night.id, writable=False)
 
 
-def _launch(night: NightState, wanted: list[str], execution: Execution) -> None:
+def ensure_predicted(request: PredictRequest, store: Store, project: Project) -> None:
+    """Run the job that runs its checkpoint. Raises `InputError` or `RunError` if the run fails."""
+    if project.config.execution.executor == "celery":
+        cluster.broker()
+    predicted.save_request(store, request)
+    job = _job(store, project.config.execution, project_file=str(project.file))
+    _execute(job, store, request.night, {tags.ATTEMPT: attempt(project, request)})
+
+
+def _evaluate(night: NightState, wanted: list[str], execution: Execution) -> None:
     charts.warm_up()
-    execution = execution.model_copy(update={"key_prefix": prefix_of(night.store, execution.key_prefix)})
-    where = {"results": str(night.store.root), "execution": execution.model_dump_json()}
-    job = dg.build_reconstructable_job("dagster_detslice.build", "job_for", reconstructable_kwargs=where)
-    selection = runs.selection(night, wanted, Naming(execution.key_prefix))
-    with open_instance(night.store) as instance:
-        runs.fail_dead_runs(instance, night.store)
-        instance.add_dynamic_partitions(str(EVALUATIONS.name), [night.id])
+    selection = runs.selection(night, wanted, Naming(prefix_of(night.store, execution.key_prefix)))
+    _execute(_job(night.store, execution), night.store, night.request.night, {tags.EVALUATION: night.id}, selection)
+
+
+def _job(store: Store, execution: Execution, **more: str) -> Any:
+    """In a form from which workers can rebuild it."""
+    execution = execution.model_copy(update={"key_prefix": prefix_of(store, execution.key_prefix)})
+    where = {"results": str(store.root), "execution": execution.model_dump_json(), **more}
+    return dg.build_reconstructable_job("dagster_detslice.build", "job_for", reconstructable_kwargs=where)
+
+
+def _execute(
+    job: Any, store: Store, night: NightKey, own_tags: dict[str, str], selection: list[dg.AssetKey] | None = None
+) -> None:
+    with open_instance(store) as instance:
+        dead_runs.close(instance, store)
+        partitions.add(instance, [night])
         # Dagster asks its database this twice for every input of every step, which is a tenth of a small run.
         instance.has_dynamic_partition = cache(instance.has_dynamic_partition)  # type: ignore[method-assign]
-        with dg.execute_job(
-            job, instance, run_config=_QUIET, tags=runs.tags(night), asset_selection=selection
-        ) as result:
+        all_tags = tags.of_night(night) | own_tags
+        with dg.execute_job(job, instance, run_config=_QUIET, tags=all_tags, asset_selection=selection) as result:
             failures = result.get_step_failure_events()
             ending = [run_failure_message(event) for event in result.all_events if event.is_run_failure]
             succeeded = result.success

@@ -27,8 +27,9 @@ def list_(
     """Show the stored evaluations, oldest first, each with its first official figure and its verdict."""
     from detslice.report.words import number
     from detslice.store.history import History
+    from detslice.store.snapshot import Snapshot
 
-    store = o.results_folder(results).snapshot()
+    store = Snapshot(o.results_folder(results))
     history = History(store)
     if model or dataset or not store.root.is_dir():
         history.find(model, dataset if dataset or not model else _some_dataset(history, model))  # names a mistake

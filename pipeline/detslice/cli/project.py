@@ -78,7 +78,10 @@ def run(
         found = survey(project, store, rescore=rescore, look_for_damage=True)
     for sentence in found.damaged:
         warn("Warning: ", sentence)
-    errors = _evaluate_pending(project, store, found)
+    errors = _predict_pending(project, store, found)
+    if found.to_predict:
+        found = survey(project, store, rescore=rescore)
+    errors += _evaluate_pending(project, store, found)
     _send_alerts(project, store, found)
     for sentence in found.idle:
         say(sentence)
@@ -101,6 +104,22 @@ def run(
         raise typer.Exit(2 if all(isinstance(error, InputError) for error in errors) else 1)
     if gate:
         exit_with(gates, found.untested if project.config.models else [f"{project.file} lists no model."])
+
+
+def _predict_pending(project: "Project", store: "Store", found: "Survey") -> list[Exception]:
+    """Run the checkpoints that are new. Returns the errors, which it has shown."""
+    errors: list[Exception] = []
+    for request in found.to_predict:
+        try:
+            with showing_progress(steps_in_a_log=False):
+                from dagster_detslice.execution.launch import ensure_predicted
+
+                ensure_predicted(request, store, project)
+            say(f"{request.title}  Predicted from {request.checkpoint.path}")
+        except (InputError, RunError) as error:
+            complain(f"{request.title}: {error}")
+            errors.append(error)
+    return errors
 
 
 def _evaluate_pending(project: "Project", store: "Store", first: "Survey") -> list[Exception]:
@@ -192,7 +211,7 @@ def prune(
     project = Project.load_if_any(config)
     store = o.watched(Store(results or project.results))
     paths, nights = pruning.prunable(store, keep, [model.baseline for model in project.config.models])
-    megabytes = sum(file.stat().st_size for path in paths for file in pruning.files_under(path)) / 1e6
+    megabytes = sum(file.stat().st_size for path in paths for file in pruning.every_file(path)) / 1e6
     for path in paths:
         say(f"  {short(path)}")
     runs = _runs_in_dagster(store, nights)
@@ -217,7 +236,7 @@ def _runs_in_dagster(store: "Store", nights: set[str]) -> list[str]:
     if not nights or not has_instance(store) or not store.is_writable():
         return []
     with open_instance(store) as instance:
-        return thinning.runs_of(instance, nights)
+        return thinning.runs_of(instance, store, nights)
 
 
 def _tell_dagster(store: "Store", key_prefix: str, runs: list[str]) -> None:
@@ -232,5 +251,4 @@ def _tell_dagster(store: "Store", key_prefix: str, runs: list[str]) -> None:
         naming = Naming(prefix_of(store, key_prefix))
         with open_instance(store) as instance:
             thinning.remove_runs(instance, store, runs)
-            status.forget_gone(instance, store, naming)
-            status.report_found(instance, store, naming)
+            status.bring_up_to_date(instance, store, naming)

@@ -23,7 +23,7 @@ def ui(
     """Open Dagster on these results: the web server, and the daemon that runs the schedule and the sensor."""
     from dagster_detslice.build import RESULTS_VARIABLE, build_definitions
     from dagster_detslice.execution import instance
-    from detslice.project.config import CONFIG_VARIABLE, Project
+    from detslice.project.config import CONFIG_VARIABLE, UI_URL_VARIABLE, Project
     from detslice.store.folder import Store
 
     project = Project.load_if_any(config)
@@ -36,6 +36,7 @@ def ui(
     instance.open_instance(store).dispose()
     home = instance.home(store)
     environment = {**os.environ, "DAGSTER_HOME": str(home), RESULTS_VARIABLE: str(store.root)}
+    environment[UI_URL_VARIABLE] = f"http://{HOST}:{port}"
     environment |= {CONFIG_VARIABLE: str(project.file)} if project.file.exists() else {}
     say(f"Dagster is starting at http://{HOST}:{port}. Stop it with Ctrl-C.")
     sys.stdout.flush()

@@ -1,39 +1,100 @@
 """Paths on disk and on S3."""
 
 import os
+from collections import Counter
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
+from stat import S_ISDIR
+from typing import Any, NamedTuple
 
 from upath import UPath
 
-from detslice.model.errors import InputError
+from detslice.model import s3
 
 Location = Path | UPath
+FEW_FILES = 3  # of one folder on S3. For more, one listing of the folder is quicker than a request for each.
+
+
+class Stamp(NamedTuple):
+    """What can be told of a file or folder without opening it."""
+
+    version: str  # changes whenever a file does. For a folder, at most when it gains or loses an entry.
+    modified: float  # in seconds since 1970
+    is_folder: bool = False
 
 
 def locate(path: str | os.PathLike[str] | UPath) -> Location:
     """A local path, or an object store's such as s3://bucket/key."""
-    if "://" not in str(path):
-        return Path(str(path)).expanduser()
-    scheme, _, rest = str(path).partition("://")
-    # Paths are stored in tables and shown in logs, so none may hold a secret.
-    if scheme != "s3" or {"@", ":"} & set(rest.partition("/")[0]):
-        raise InputError("A path is local, or s3://BUCKET/KEY with its credentials in the environment.")
+    return s3.locate(str(path)) if "://" in str(path) else Path(str(path)).expanduser()
+
+
+def stamp(path: Location) -> Stamp:
+    return _local_stamp(path.stat()) if isinstance(path, Path) else _remote_stamp(path.fs.info(path.path))
+
+
+def stamps(paths: list[Location]) -> list[Stamp]:
+    listings = _listings_around(paths)
+    if not listings:
+        return list(map(stamp, paths))
+    return [listings.get(path.parent, {}).get(path.name) or stamp(path) for path in paths]
+
+
+def existing(paths: list[Location]) -> list[Location]:
+    """Those of the files that are there."""
+    listings = _listings_around(paths)
+    if not listings:
+        return [path for path in paths if path.is_file()]
+
+    def is_there(path: Location) -> bool:
+        return path.name in listings[path.parent] if path.parent in listings else path.is_file()
+
+    return list(filter(is_there, paths))
+
+
+def _listings_around(paths: list[Location]) -> dict[Location, dict[str, Stamp]]:
+    """Of the folders on S3 that hold more than a few of them."""
+    folders = Counter(path.parent for path in paths if not isinstance(path, Path))
+    return {folder: listing(folder) for folder, files in folders.items() if files > FEW_FILES}
+
+
+def listing(folder: Location) -> dict[str, Stamp]:
+    """What a folder holds, by name. It need not exist."""
+    if not isinstance(folder, Path):
+        return {info["name"].rpartition("/")[2]: _remote_stamp(info) for info in _remote_entries(folder)}
+    found = {}
+    for name in listed(folder):
+        with suppress(FileNotFoundError):  # it has gone since, or is a broken link
+            found[name] = _local_stamp(os.stat(os.path.join(folder, name)))
+    return found
+
+
+def listed(folder: Location) -> list[str]:
+    """The names in a folder, which need not exist."""
     try:
-        place = UPath(path, use_listings_cache=False)  # other machines write there too
-        _reach(place.parts[0])
-    except ImportError:
-        raise InputError("Paths on S3 need detslice's `s3` extra. Install it with pip.") from None
-    except Exception as error:  # the client's errors share no base class
-        raise InputError(f"Cannot reach {path}: {error}. Check the AWS_ variables in the environment.") from None
-    return place
+        return os.listdir(folder) if isinstance(folder, Path) else list(listing(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
 
 
-@cache
-def _reach(bucket: str) -> None:
-    with suppress(PermissionError):  # the credentials may be for a part of the bucket only
-        UPath(f"s3://{bucket}").fs.call_s3("head_bucket", Bucket=bucket.strip("/"))
+def _remote_entries(folder: UPath) -> list[dict[str, Any]]:
+    """Without the folder itself, which is listed too if it is a file or has an object that stands for it."""
+    try:
+        infos = folder.fs.ls(folder.path, detail=True)
+    except FileNotFoundError:
+        return []
+    return [info for info in infos if info["name"].rstrip("/") != folder.path.rstrip("/")]
+
+
+def _local_stamp(status: os.stat_result) -> Stamp:
+    version = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+    return Stamp(version, status.st_mtime, S_ISDIR(status.st_mode))
+
+
+def _remote_stamp(info: dict[str, Any]) -> Stamp:
+    if info["type"] == "directory":
+        return Stamp("", 0, is_folder=True)
+    modified = int(info["LastModified"].timestamp())  # only a listing has parts of a second
+    return Stamp(f"{info['size']} {info['ETag']} {modified}", modified)
 
 
 def suffix(path: Location) -> str:
@@ -72,13 +133,15 @@ def files_under(folder: Location, *endings: str) -> list[Location]:
 
 def folders_in(folder: Location) -> list[Location]:
     """By name, without hidden ones."""
-    entries = os.scandir(folder) if isinstance(folder, Path) else folder.iterdir()
-    names = [entry.name for entry in entries if not entry.name.startswith(".") and entry.is_dir()]
-    return [folder / name for name in sorted(names)]
+    if isinstance(folder, Path):
+        names = [entry.name for entry in os.scandir(folder) if entry.is_dir()]
+    else:
+        names = [name for name, entry in listing(folder).items() if entry.is_folder]
+    return [folder / name for name in sorted(names) if not name.startswith(".")]
 
 
 def files_in(folder: Location, *endings: str) -> list[Location]:
     """The folder's files with those endings, by name, without hidden ones such as macOS's `._x`."""
-    names = os.listdir(folder) if isinstance(folder, Path) else [path.name for path in folder.iterdir()]
+    names = os.listdir(folder) if isinstance(folder, Path) else list(listing(folder))
     wanted = (*endings, *(f"{ending}.gz" for ending in endings))
     return [folder / name for name in sorted(names) if name.lower().endswith(wanted) and not name.startswith(".")]

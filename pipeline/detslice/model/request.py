@@ -3,12 +3,12 @@
 import datetime
 import hashlib
 import json
-import re
 from typing import Annotated
 
 from pydantic import Field
 
 from detslice.model import advice
+from detslice.model.night_key import NightKey, as_file_names
 from detslice.model.settings import Name, Settings, Strict
 from detslice.model.verdict import Criteria
 
@@ -21,11 +21,32 @@ class Input(Strict):
     modified: float  # in seconds since 1970
 
 
-class Request(Strict):
-    # These decide the id.
+class NightRequest(Strict):
+    """What is asked for a night, and where to tell of it."""
+
     dataset: Name
     model: Name
     date: datetime.date
+    webhook_variable: str | None = None  # the name of an environment variable, never the address
+    assets_url: str | None = None  # where the UI has our assets, for an alert's link
+
+    @property
+    def night(self) -> NightKey:
+        return NightKey(self.date, self.dataset, self.model)
+
+    @property
+    def title(self) -> str:
+        return self.night.title
+
+
+class PredictRequest(NightRequest):
+    """A checkpoint to be run. The command is never stored, so that writing to the results cannot run one."""
+
+    checkpoint: Input
+
+
+class Request(NightRequest):
+    # These decide the id, with the dataset, the model and the date.
     targets: Input
     predictions: Input
     images: Input | None = None
@@ -38,15 +59,12 @@ class Request(Strict):
     # These decide nothing that is stored.
     shards: Annotated[int, Field(ge=1)] | None = None
     device: str = "auto"
-    webhook_variable: str | None = None  # the name of an environment variable, never the address
-    assets_url: str | None = None  # where the UI has our assets, for an alert's link
     requested_at: datetime.datetime = Field(default_factory=lambda: datetime.datetime.now(datetime.UTC))
 
     @property
     def id(self) -> str:
         """DATASET-MODEL-DATE-DIGEST."""
-        names = [_as_file_name(self.dataset), _as_file_name(self.model)]
-        return "-".join([*filter(None, names), self.date.isoformat(), self.digest])
+        return "-".join([*as_file_names(self.dataset, self.model), self.date.isoformat(), self.digest])
 
     @property
     def digest(self) -> str:
@@ -62,11 +80,3 @@ class Request(Strict):
     def spelling(self) -> advice.Spelling:
         """Of advice for whoever asked. Only detslice.toml's nights name a webhook's variable."""
         return advice.as_keys if self.webhook_variable else advice.as_flags
-
-    @property
-    def title(self) -> str:
-        return f"{self.model} on {self.dataset}, {self.date}"
-
-
-def _as_file_name(name: str) -> str:
-    return re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII).strip("._-")[:40]

@@ -8,24 +8,23 @@ Each function here stores its alerts in the outbox and tries to send them. It re
 """
 
 from collections.abc import Mapping
-from contextlib import suppress
+from urllib.parse import quote, urlencode
 
 from pydantic import BaseModel
 
-from detslice.model.errors import InputError
 from detslice.model.gate import Gate
-from detslice.model.request import Request
+from detslice.model.request import NightRequest, PredictRequest
 from detslice.model.slice_keys import ALL
 from detslice.model.verdict import Criteria
 from detslice.project import outbox, webhook
 from detslice.project.config import Project
 from detslice.project.night import Night
 from detslice.project.pending import Survey
+from detslice.project.predicting import LAST_LINE, PREDICT_ASSET
 from detslice.report import words
 from detslice.store import format1
 from detslice.store.folder import Store
 from detslice.store.receipts import receipt_path
-from detslice.store.requests import load_request
 from detslice.store.runs import Entry
 
 _REGRESSED = "regressed in "
@@ -69,7 +68,7 @@ def tell_bad_news(night: Night, gate: Gate) -> str | None:
     fresh = news.keys() - seen
     if fresh and not _is_old_news(night, own, twins):
         lines = [*night.suspicions, *dict.fromkeys(line for cause in news if cause in fresh for line in news[cause])]
-        link = _link(request, night.id)
+        link = _link(request)
         if outbox.add(night.store, request.webhook_variable, night.id, repr(sorted(fresh)), request.title, lines, link):
             announced |= fresh
 
@@ -81,32 +80,33 @@ def tell_bad_news(night: Night, gate: Gate) -> str | None:
     return outbox.deliver(night.store)
 
 
-def tell_of_failure(store: Store, evaluation: str, reason: str) -> str | None:
+def tell_of_failure(store: Store, request: NightRequest, reason: str) -> str | None:
     """One reason alerts once for a night until that succeeds, and once for a dataset until any of its nights does.
 
     So labels that are broken do not alert for every night that is evaluated on them.
     """
-    with suppress(InputError):  # without a request there is no address
-        request = load_request(store, evaluation)
-        of_night, of_dataset = _failure_topics(request, evaluation)
-        variable, lines, link = request.webhook_variable, ["The run failed.", reason], _link(request, evaluation)
-        try:
-            is_new = not outbox.has_alerted(store, of_night, reason)
-            if is_new and outbox.add(store, variable, of_dataset, reason, request.title, lines, link):
-                outbox.mark(store, of_night, reason)
-        except OSError:  # a full disk has no room for its own alert
-            refusal = webhook.post(variable or "", request.title, lines, link)
-            return refusal.reason if refusal else None
+    of_night, of_dataset = _failure_topics(request)
+    variable, lines, link = request.webhook_variable, ["The run failed.", reason], _link(request)
+    cause = reason.partition(LAST_LINE)[0]
+    try:
+        is_new = not outbox.has_alerted(store, of_night, cause)
+        if is_new and outbox.add(store, variable, of_dataset, cause, request.title, lines, link):
+            outbox.mark(store, of_night, cause)
+    except OSError:  # a full disk has no room for its own alert
+        refusal = webhook.post(variable or "", request.title, lines, link)
+        return refusal.reason if refusal else None
     return outbox.deliver(store)
 
 
-def forget_failures(store: Store, evaluation: str) -> None:
-    for topic in _failure_topics(load_request(store, evaluation), evaluation):
+def forget_failures(store: Store, request: NightRequest) -> None:
+    for topic in _failure_topics(request):
         outbox.forget(store, topic)
 
 
-def _failure_topics(request: Request, evaluation: str) -> tuple[str, str]:
-    return f"failures of {evaluation}", f"failures on {request.dataset}"
+def _failure_topics(request: NightRequest) -> tuple[str, str]:
+    if isinstance(request, PredictRequest):
+        return f"failures to predict {request.night}", f"failures to predict for {request.night.series}"
+    return f"failures of {request.night}", f"failures on {request.dataset}"
 
 
 def _tell_of_project(
@@ -124,17 +124,21 @@ def _tell_of_project(
 
 
 def tell_of_overdue(project: Project, store: Store, found: Survey) -> str | None:
-    """A model whose files cannot be listed is not known to be on time, so no wait is forgotten then."""
-    return _tell_of_project(project, store, "overdue predictions", found.overdue, is_all=not found.problems)
+    """A model whose files cannot be read now is not known to be on time, so no wait is forgotten then."""
+    return _tell_of_project(
+        project, store, "overdue predictions", found.overdue, is_all=not (found.problems or found.waiting)
+    )
 
 
 def tell_of_unusable_files(project: Project, store: Store, found: Survey) -> str | None:
     news = {sentence: sentence for sentence in (*found.problems, *found.untested)}
-    return _tell_of_project(project, store, "files that cannot be used", news)
+    return _tell_of_project(project, store, "files that cannot be used", news, is_all=not found.waiting)
 
 
-def _link(request: Request, evaluation: str) -> str | None:
-    return f"{request.assets_url}/report?partition={evaluation}&view=partitions" if request.assets_url else None
+def _link(request: NightRequest) -> str | None:
+    asset = PREDICT_ASSET if isinstance(request, PredictRequest) else "report"
+    query = urlencode({"partition": str(request.night), "view": "partitions"}, quote_via=quote)
+    return f"{request.assets_url}/{asset}?{query}" if request.assets_url else None
 
 
 def _told(store: Store, evaluation: str) -> _Told | None:

@@ -1,5 +1,6 @@
 """detslice.toml: a team's datasets and models."""
 
+import datetime
 import os
 import tomllib
 import zoneinfo
@@ -9,14 +10,18 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from detslice.model.errors import InputError
+from detslice.model.night_key import NightKey
 from detslice.model.paths import Location, locate
 from detslice.model.request import Request
 from detslice.model.settings import Name, Settings, Strict
 from detslice.model.verdict import ACCEPTED, CompareOptions, Criteria, Floors, Judging
 from detslice.model.wording import some
+from detslice.project.command import DATASET_PLACEHOLDERS, Command, placeholders
 from detslice.read.files import read_text
 
 CONFIG_VARIABLE = "DETSLICE_CONFIG"
+UI_URL_VARIABLE = "DETSLICE_UI_URL"  # by which `detslice ui` tells its runs where it listens
+FileName = Annotated[str, Field(pattern=r"^\w[\w. -]*$")]
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")]
 
 
@@ -58,10 +63,30 @@ class ModelEntry(Settings, Judging):
 
     name: Name
     dataset: str
-    predictions: str
+    predictions: str | None = None
+    checkpoint: str | None = None
+    predict: Command | None = None
+    predict_output: FileName = "predictions.json"
+    predict_minutes: Annotated[float, Field(gt=0)] = 120
     baseline: str = ACCEPTED
     gates: Floors = []
     overdue_hours: Annotated[float, Field(ge=0)] | None = None
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.predictions is None) == (self.checkpoint is None):
+            raise ValueError("give either `predictions`, or `checkpoint` with `predict`")
+        if self.checkpoint is not None and self.predict is None:
+            raise ValueError("a `checkpoint` needs the command `predict`")
+        unused = sorted(self.model_fields_set & {"predict", "predict_output", "predict_minutes"})
+        if self.checkpoint is None and unused:
+            raise ValueError(f"`{unused[0]}` needs a `checkpoint` in place of `predictions`")
+        return self
+
+    @property
+    def watched(self) -> str:
+        """The path at which its nights arrive."""
+        return self.checkpoint or self.predictions or ""
 
     @property
     def criteria(self) -> Criteria:
@@ -89,6 +114,15 @@ class Config(Strict):
                 )
             if known.count((model.dataset, model.name)) > 1:
                 raise ValueError(f"model '{model.name}' stands twice for the dataset '{model.dataset}'")
+            is_handed_out_twice = 60 * model.predict_minutes >= self.execution.redelivery_seconds
+            if model.checkpoint and self.execution.executor == "celery" and is_handed_out_twice:
+                raise ValueError(
+                    f"Celery would give `predict` of '{model.name}' to a second worker while it still runs. Raise "
+                    f"`redelivery_seconds` above {60 * model.predict_minutes:g}, or lower `predict_minutes`"
+                )
+            for key in placeholders(model.predict or []).intersection(DATASET_PLACEHOLDERS):
+                if getattr(self.datasets[model.dataset], key) is None:
+                    raise ValueError(f"`predict` of '{model.name}' has {{{key}}}, but its dataset sets no `{key}`")
         return self
 
 
@@ -140,18 +174,30 @@ class Project:
             "image_folder": str(self.path(folder)) if folder else None,
             "shards": self.config.execution.shards,
             "device": self.config.execution.device,
-            "webhook_variable": self.config.nightly.webhook_variable,
-            "assets_url": self._assets_url,
+            **self.for_alerts,
         }
 
     @property
-    def _assets_url(self) -> str | None:
-        ui, prefix = self.config.nightly.ui_url.rstrip("/"), self.config.execution.key_prefix
-        return f"{ui}/assets/{prefix}".rstrip("/") if ui else None
+    def for_alerts(self) -> dict[str, Any]:
+        """The fields of any request that say where to tell of it."""
+        nightly = self.config.nightly
+        ui = nightly.ui_url if "ui_url" in nightly.model_fields_set else os.environ.get(UI_URL_VARIABLE, nightly.ui_url)
+        assets_url = f"{ui.rstrip('/')}/assets/{self.config.execution.key_prefix}".rstrip("/") if ui else None
+        return {"webhook_variable": nightly.webhook_variable, "assets_url": assets_url}
+
+    @property
+    def has_checkpoints(self) -> bool:
+        return any(model.checkpoint for model in self.config.models)
+
+    def model_of(self, night: NightKey) -> ModelEntry | None:
+        own = (model for model in self.config.models if (model.dataset, model.name) == (night.dataset, night.model))
+        return next(own, None)
+
+    def day_of(self, seconds: float) -> datetime.date:
+        """For a time in seconds since 1970."""
+        return datetime.datetime.fromtimestamp(seconds, zoneinfo.ZoneInfo(self.config.nightly.timezone)).date()
 
     def up_to_date(self, request: Request) -> Request:
         """A saved request with those fields as the file has them now. One of another model stays as it is."""
-        for model in self.config.models:
-            if (model.dataset, model.name) == (request.dataset, request.model):
-                return request.model_copy(update=self.beyond_the_id(model))
-        return request
+        model = self.model_of(request.night)
+        return request.model_copy(update=self.beyond_the_id(model)) if model else request

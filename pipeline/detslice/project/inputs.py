@@ -3,18 +3,24 @@
 from pathlib import Path
 
 from detslice.model.errors import InputError
-from detslice.model.paths import Location, locate
+from detslice.model.paths import Location, files_under, locate, stamps
 from detslice.model.reading import Options
 from detslice.model.request import Input, Request
 from detslice.model.settings import Settings
 from detslice.read import input_files
 from detslice.read.image_list import image_list_files
-from detslice.store.fingerprint import fingerprint
+from detslice.store.fingerprint import Stamped, fingerprint, naming_unreadable
 from detslice.store.folder import Store
+
+CHECKPOINT = "checkpoint"  # a role beside those of `model.request.INPUTS`
 
 
 def input_at(path: str | Location, role: str, settings: Settings, store: Store) -> Input:
-    """`role` is one of `model.request.INPUTS`."""
+    return as_input(stamped(path, role, settings), store)
+
+
+def stamped(path: str | Location, role: str, settings: Settings) -> Stamped:
+    """Every file that is read for that path in that role."""
     place = locate(path)
     place = place.absolute() if isinstance(place, Path) else place
     if not place.exists():
@@ -23,10 +29,16 @@ def input_at(path: str | Location, role: str, settings: Settings, store: Store) 
         files = input_files(place, Options.of_targets(settings))
     elif role == "predictions":
         files = input_files(place, Options.of_predictions(settings))
+    elif role == CHECKPOINT:
+        files = files_under(place, "") if place.is_dir() else [place]
     else:
         files = image_list_files(place)
-    digest, modified = fingerprint(files, place, store)
-    return Input(path=str(place), fingerprint=digest, modified=modified)
+    with naming_unreadable(place):
+        return Stamped(place, files, stamps(files))
+
+
+def as_input(found: Stamped, store: Store) -> Input:
+    return Input(path=str(found.root), fingerprint=fingerprint(found, store), modified=found.modified)
 
 
 def require_unchanged(request: Request, role: str, store: Store) -> None:

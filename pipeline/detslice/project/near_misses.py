@@ -3,14 +3,14 @@
 import datetime
 import difflib
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from detslice.model.dates import YEAR_FIRST, dates_in
-from detslice.model.paths import Location
+from detslice.model.paths import Location, listed, parts_below
 from detslice.model.wording import some
-from detslice.project.arrivals import DATE, base_folder, date_as_written, matching_files
+from detslice.project.arrivals import DATE, Arrivals, base_folder, date_as_written
 from detslice.project.config import ModelEntry, Project
-from detslice.store.folder import listed
 from detslice.store.history import History
 
 # How a second file of one day is usually named. Other endings, such as `_metrics`, are files that go with the first.
@@ -22,14 +22,16 @@ class NearMiss(NamedTuple):
     stops_the_gate: bool  # the model's newest predictions may be among them
 
 
-def near_miss(project: Project, model: ModelEntry, history: History) -> NearMiss | None:
-    pattern, nights = project.path(model.predictions), history.nights(model.dataset, model.name)
-    dates = {date for _, date in matching_files(pattern, [])}
+def near_miss(project: Project, model: ModelEntry, arrived: dict[str, Arrivals], history: History) -> NearMiss | None:
+    """`arrived` has what lies at each model's `watched` path."""
+    pattern, nights = project.path(model.watched), history.nights(model.dataset, model.name)
+    dates = {arrival.date for arrival in arrived[model.watched].found}
     # Files may be cleared away once they are evaluated.
-    last_night_fits = (
-        bool(nights) and date_as_written(pattern, history.runs.entries[nights[-1][1]].predictions_path) is not None
-    )
-    unmatched = _unmatched(project, pattern)
+    last_path = history.runs.entries[nights[-1][1]].predictions_path if nights else None
+    last_night_fits = last_path and (model.checkpoint or date_as_written(pattern, last_path) is not None)
+    if DATE not in model.watched and (dates or last_night_fits):
+        return None
+    unmatched = _unmatched(pattern, arrived[model.watched], arrived.values())
     if not dates and not last_night_fits:
         nearly = list(unmatched) or _similar(pattern)
         hint = f" These nearly do: {some(nearly, width=300)}." if nearly else ""
@@ -43,24 +45,23 @@ def near_miss(project: Project, model: ModelEntry, history: History) -> NearMiss
         name for name in of_last_day if _ANOTHER_VERSION.search(YEAR_FIRST.split(name.removesuffix(pattern.suffix))[-1])
     ]
     named = newer or of_last_day
-    if not named or DATE not in str(pattern):
+    if not named:
         return None
     sentence = f"{model.name}: these do not match {pattern}, and were not evaluated: {some(named, width=300)}."
     return NearMiss(sentence, stops_the_gate=bool(newer))
 
 
-def _unmatched(project: Project, pattern: Location) -> dict[str, datetime.date]:
-    """The names with a date in the pattern's folder that lead to no model's predictions, the newest first."""
+def _unmatched(pattern: Location, own: Arrivals, everyones: Iterable[Arrivals]) -> dict[str, datetime.date]:
+    """The names with a date in the pattern's folder that lead to no model's files, the newest first."""
     folder = base_folder(pattern)
-    matched = {
-        str(place)
-        for model in project.config.models
-        for path, _ in matching_files(project.path(model.predictions), [])
-        for place in (path, *path.parents)
-    }
-    names = [name for name in listed(folder) if not name.startswith(".") and str(folder / name) not in matched]
-    dated = sorted(((dates_in(name)[0], name) for name in names if dates_in(name)), reverse=True)
-    return {name: date for date, name in dated}
+    names = [name for name in (own.beside if DATE in str(pattern) else listed(folder)) if not name.startswith(".")]
+    dates = {name: dates_in(name)[0] for name in names if dates_in(name)}
+    if not dates:
+        return {}
+    paths = (arrival.path for arrivals in everyones for arrival in arrivals.found)
+    matched = {parts_below(folder, path)[0] for path in paths if path.parts[:-1][: len(folder.parts)] == folder.parts}
+    newest_first = sorted(dates.keys() - matched, key=lambda name: (dates[name], name), reverse=True)
+    return {name: dates[name] for name in newest_first}
 
 
 def _similar(pattern: Location) -> list[str]:

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import polars as pl
 
 from detslice.model.errors import InputError
-from detslice.model.paths import Location
+from detslice.model.paths import Location, listed
 from detslice.model.tables import OBJECT_TABLES
 from detslice.model.verdict import Baseline
 from detslice.project.state import RESTORED, SHARED_STAGES, NightState
 from detslice.store.baselines import run_names
-from detslice.store.folder import SHARED, WORK, Store, listed, remove_tree
+from detslice.store.folder import SHARED, WORK, Store, remove_tree
 from detslice.store.history import History
 
 ABANDONED_DAYS = 7
@@ -71,7 +71,7 @@ def _shared(store: Store, kept: list[NightState], baselines: list[NightState], o
 def _is_abandoned(folder: Location) -> bool:
     """Nothing has written to it for a week. A later run would redo it."""
     horizon = time.time() - datetime.timedelta(days=ABANDONED_DAYS).total_seconds()
-    return all(path.stat().st_mtime < horizon for path in files_under(folder) or [folder])
+    return all(path.stat().st_mtime < horizon for path in every_file(folder) or [folder])
 
 
 def remove(paths: list[Location]) -> None:
@@ -83,5 +83,5 @@ def remove(paths: list[Location]) -> None:
             path.unlink(missing_ok=True)
 
 
-def files_under(path: Location) -> list[Location]:
+def every_file(path: Location) -> list[Location]:
     return [inner for inner in path.rglob("*") if inner.is_file()] if path.is_dir() else [path]

@@ -13,7 +13,7 @@ from detslice.store.requests import load_request, save_request
 def submit(store: Store, request: Request) -> NightState:
     """Save the request, so that any step can work on it. It becomes the newest for its model and date."""
     history, evaluation = History(store), request.id
-    if evaluation in history.complete and evaluation not in history.current["evaluation"]:
+    if history.is_superseded(evaluation, request.night):
         revive(store, evaluation)
         history = History(store)
     state = NightState(store, evaluation, request, history)

@@ -19,7 +19,6 @@ def _svg(rows: pl.DataFrame, title: str, **spec: Any) -> str:
     whole = {
         "data": {"values": values},
         "title": printable(title),
-        "width": 380,
         "config": config,
         "padding": 10,
         **spec,
@@ -37,6 +36,7 @@ def bars(view: pl.DataFrame, dimension: str) -> str:
     return _svg(
         rows.drop_nulls("value"),
         "Recall and AP, with confidence intervals",
+        width=380,
         height={"step": 11},
         encoding={"y": {"field": "name", "sort": None, "title": dimension.replace("_name", "")}, "yOffset": metric},
         layer=[
@@ -46,24 +46,32 @@ def bars(view: pl.DataFrame, dimension: str) -> str:
     )
 
 
-def _lines(rows: pl.DataFrame, title: str, x: dict[str, Any], y: dict[str, Any]) -> str:
+def _lines(points: int, x: dict[str, Any], y: dict[str, Any]) -> dict[str, Any]:
+    """The spec of a line for each `series`."""
     series = {"field": "series", "sort": None, "title": None}
-    encoding = {"x": x, "y": {"field": "value", **y}, "color": series, "strokeDash": series}
-    return _svg(rows, title, height=170, mark={"type": "line", "point": len(rows) < 200}, encoding=encoding)
+    encoding = {"x": x, "y": y, "color": series, "strokeDash": series}
+    return {"width": 380, "height": 170, "mark": {"type": "line", "point": points < 200}, "encoding": encoding}
 
 
 def against_threshold(view: pl.DataFrame) -> str:
     rows = view.unpivot(["precision", "recall", "f1"], index="score_threshold", variable_name="series")
     x = {"field": "score_threshold", "type": "quantitative", "title": "score threshold"}
-    return _lines(rows, "Precision, recall and F1", x, {"title": "share", **_SHARE})
+    return _svg(
+        rows, "Precision, recall and F1", **_lines(len(rows), x, {"field": "value", "title": "share", **_SHARE})
+    )
 
 
-def trend(history: pl.DataFrame, dimension: str, title: str) -> str:
-    rows = history.select(pl.col("date").cast(pl.String), series=pl.col(dimension).cast(pl.String), value="recall")
+def trend(history: pl.DataFrame, title: str) -> str:
+    """`history` has `date`, `series` and `ap`, and may have `recall` for a second panel."""
     days = history.select((pl.col("date").max() - pl.col("date").min()).dt.total_days()).item() or 0
     axis = {"format": "%b %d" if days < 365 else "%b %Y", "tickCount": "day" if days < 8 else 6}
     x = {"field": "date", "type": "temporal", "scale": {"type": "utc"}, "title": "night", "axis": axis}
-    return _lines(rows, title, x, {"type": "quantitative", "title": "recall", "scale": {"zero": False}})
+    panels = [
+        _lines(len(history), x, {"field": column, "type": "quantitative", "title": name, "scale": {"zero": False}})
+        for column, name in (("ap", "AP"), ("recall", "recall"))
+        if column in history
+    ]
+    return _svg(history.with_columns(pl.col("date").cast(pl.String)), title, vconcat=panels)
 
 
 def warm_up() -> None:

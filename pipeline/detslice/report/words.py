@@ -93,6 +93,14 @@ def headline(gate: Gate) -> str:
     return sentence(": ".join(filter(None, [_size(verdict.comparisons, worse), outcome])))
 
 
+def in_a_word(gate: Gate) -> str:
+    if gate.regressed:
+        return "regressed"
+    if gate.failed_floors:
+        return "failed floor"
+    return "cannot tell" if gate.doubt else "passed"
+
+
 def _size(comparisons: pl.DataFrame, worse: list[dict[str, Any]]) -> str:
     """The change in overall AP if that is beyond noise or large, or else the clearest regression."""
     is_large_fall = pl.col("delta") < -LARGE_SHARE * pl.col("baseline")

@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from detslice.model.paths import Location
-from detslice.store.folder import WORK, Store, listed, scan_files
+from detslice.model.paths import Location, listed
+from detslice.store.folder import WORK, Store, scan_files
 
 # Small row groups let a later step skip straight to its images or classes.
 ROW_GROUP = 1 << 16

@@ -4,12 +4,12 @@ import hashlib
 import io
 import os
 import time
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple, cast
 
 from detslice.model.errors import InputError
-from detslice.model.paths import Location, folders_between
+from detslice.model.paths import Location, Stamp, folders_between, stamps
 from detslice.store.folder import Store
 
 # A file can change again within one tick of the file system's clock, and look untouched.
@@ -17,39 +17,45 @@ TRUST_AFTER_SECONDS = 2
 _DIGEST_LENGTH = 64
 
 
-class Fingerprint(NamedTuple):
-    digest: str
-    modified: float  # the last change to any of the files, in seconds since 1970
+class Stamped(NamedTuple):
+    """An input's files, as they were found."""
+
+    root: Location  # the file or folder that the user gave. Moving that changes no fingerprint.
+    files: list[Location]
+    stamps: list[Stamp]
+
+    @property
+    def modified(self) -> float:
+        """The last change to any of the files, in seconds since 1970."""
+        return max((each.modified for each in self.stamps), default=0.0)
+
+    @property
+    def is_settled(self) -> bool:
+        return time.time() - self.modified > TRUST_AFTER_SECONDS
 
 
-def fingerprint(files: list[Location], root: Location, store: Store) -> Fingerprint:
-    """Of the content, and for several files also of their names, which are image ids.
-
-    `root` is the file or folder that the user gave. Moving that changes nothing.
-    """
-    try:
-        stamps = [_stamp(path) for path in files]
-        modified = max((changed for _, changed in stamps), default=0.0)
-        memo = store.cache / "fingerprints" / hashlib.sha256(repr([str(root), stamps]).encode()).hexdigest()
-        with suppress(FileNotFoundError):
-            if len(known := memo.read_text(errors="replace")) == _DIGEST_LENGTH:  # or else the memo is damaged
-                return Fingerprint(known, modified)
-        settled = time.time() - modified > TRUST_AFTER_SECONDS
-        digest = _digest(files, root)
-        unchanged = stamps == [_stamp(path) for path in files]
-    except OSError as error:
-        raise InputError(f"Cannot read {error.filename or files[0]}: {error.strerror or error}.") from None
-    if settled and unchanged:
+def fingerprint(found: Stamped, store: Store) -> str:
+    """Of the content, and for several files also of their names, which are image ids."""
+    versions = [(str(path), each.version) for path, each in zip(found.files, found.stamps, strict=True)]
+    memo = store.cache / "fingerprints" / hashlib.sha256(repr([str(found.root), versions]).encode()).hexdigest()
+    with suppress(FileNotFoundError):
+        if len(known := memo.read_text(errors="replace")) == _DIGEST_LENGTH:  # or else the memo is damaged
+            return known
+    was_settled = found.is_settled
+    with naming_unreadable(found.root):
+        digest = _digest(found.files, found.root)
+        is_unchanged = found.stamps == stamps(found.files)
+    if was_settled and is_unchanged:
         store.write_text(memo, digest)
-    return Fingerprint(digest, modified)
+    return digest
 
 
-def _stamp(path: Location) -> tuple[tuple[object, ...], float]:
-    """What changes whenever the file does, and when it last did."""
-    if isinstance(path, Path):
-        stat = path.stat()
-        return (str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino), stat.st_mtime
-    return (str(path), path.fs.ukey(path.path)), path.stat().st_mtime
+@contextmanager
+def naming_unreadable(root: Location) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or root}: {error.strerror or error}.") from None
 
 
 def _digest(files: list[Location], root: Location) -> str:

@@ -8,17 +8,16 @@ import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from copy import copy
 from pathlib import Path
-from typing import Self
 
 import filelock
 import platformdirs
 import polars as pl
 import pyarrow.parquet as pq
 
+from detslice.model import s3
 from detslice.model.errors import InputError
-from detslice.model.paths import Location, locate
+from detslice.model.paths import Location, listed, locate
 from detslice.model.tables import FORMAT_VERSION, OBJECT_TABLES
 
 VERSION_KEY = b"detslice.format_version"  # in a table file's metadata
@@ -28,19 +27,20 @@ ID = r"[A-Za-z0-9_.-]{1,200}-[0-9a-f]{12}"  # the pattern of an evaluation's id
 # Each table is a folder with one file per evaluation. These are the other folders.
 REQUESTS, CATALOGS, RECEIPTS, REPORTS, REVIVED = "_requests", "_catalogs", "_receipts", "_reports", "_revived"
 SHARED, WORK, CACHE, ACCEPTED_NIGHTS = "_stages", "_work", "_cache", "_accepted"
-OUTBOX, ALERTED, DAMAGED = "_outbox", "_alerted", "_damaged"
+OUTBOX, ALERTED, DAMAGED, PREDICTED = "_outbox", "_alerted", "_damaged", "_predictions"
 FORMAT_FILE = "_format"
 
 
 class Store:
     """A results folder, on disk or on S3. Opening one writes nothing."""
 
+    is_snapshot = False
+
     def __init__(self, root: str | os.PathLike[str] | Location) -> None:
         place = locate(root)
         self.root = place.resolve() if isinstance(place, Path) else place
         if self.root.is_file():
             raise InputError(f"{self.root} is a file. Results need a folder.")
-        self._listings: dict[str, set[str]] | None = None
         self.require_readable(self.marked_version())
 
     def marked_version(self) -> int:
@@ -71,27 +71,20 @@ class Store:
         """The system releases it however the process ends."""
         return filelock.FileLock(self.local_folder / "_locks" / name)
 
-    def snapshot(self) -> Self:
-        """The same store, but each folder is listed only once. For looking over many nights, not for making any."""
-        frozen = copy(self)
-        frozen._listings = {}
-        return frozen
-
-    @property
-    def is_snapshot(self) -> bool:
-        return self._listings is not None
-
     def names(self, folder: str) -> set[str]:
         """What that folder holds, without hidden files such as macOS's `._x`."""
-        if self._listings is not None and folder in self._listings:
-            return self._listings[folder]
-        names = {name for name in listed(self.root / folder) if not name.startswith(".")}
-        if self._listings is not None:
-            self._listings[folder] = names
-        return names
+        return {name for name in listed(self.root / folder) if not name.startswith(".")}
 
     def holds(self, folder: str, name: str) -> bool:
-        return name in self.names(folder) if self.is_snapshot else (self.root / folder / name).exists()
+        return (self.root / folder / name).exists()
+
+    def read_small(self, folder: str, name: str) -> bytes:
+        """A file from a folder of small ones, such as the receipts. Raises `FileNotFoundError`."""
+        return (self.root / folder / name).read_bytes()
+
+    def evaluations(self) -> pl.DataFrame:
+        """All rows of that table, which has at least one."""
+        return self.scan("evaluations", *self.stems("evaluations")).collect()
 
     def stems(self, table: str) -> list[str]:
         """The names of a table's files: evaluation ids, and for a comparison of another pair CANDIDATE+BASELINE."""
@@ -190,16 +183,9 @@ def format_version(footer: pq.FileMetaData) -> int:
     return int((footer.metadata or {}).get(VERSION_KEY, 0))
 
 
-def listed(folder: Location) -> list[str]:
-    """The names in a folder, which need not exist."""
-    try:
-        return os.listdir(folder) if isinstance(folder, Path) else [path.name for path in folder.iterdir()]
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-
-
 def scan_files(files: list[Location]) -> pl.LazyFrame:
-    return pl.scan_parquet([str(path) for path in files], glob=False, hive_partitioning=False)
+    options = {} if isinstance(files[0], Path) else s3.polars_options(files[0])
+    return pl.scan_parquet([str(path) for path in files], glob=False, hive_partitioning=False, **options)
 
 
 def remove_tree(folder: Location) -> None:

@@ -3,16 +3,19 @@
 import datetime
 from bisect import bisect_left
 from collections import defaultdict
+from contextlib import suppress
 from functools import cached_property
 from operator import itemgetter
 
 import polars as pl
 
 from detslice.model.errors import InputError
+from detslice.model.night_key import NightKey
 from detslice.model.request import Request
 from detslice.model.tables import TABLES
 from detslice.model.wording import some
-from detslice.store.folder import REVIVED, Store, checked_id
+from detslice.store.folder import REQUESTS, REVIVED, Store, checked_id
+from detslice.store.requests import load_request
 from detslice.store.runs import Runs
 from detslice.store.standings import Standings
 
@@ -24,29 +27,49 @@ class History:
     """The complete evaluations, as they were when this was first asked."""
 
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self.store = store
 
     @cached_property
     def every(self) -> pl.DataFrame:
         """The table `evaluations`, by date and then by when each was last asked for."""
-        store, stems = self._store, self._store.stems("evaluations")
+        store, stems = self.store, self.store.stems("evaluations")
         if not stems:
             return TABLES["evaluations"].stored_schema.to_frame()
         try:
-            rows = store.scan("evaluations", *stems).collect()
+            rows = store.evaluations()
         except pl.exceptions.PolarsError:
             for stem in stems:  # a newer release's other columns would be the cause
                 store.footer(store.file("evaluations", stem))
             raise
         store.require_readable(max(rows["format_version"], default=1))
-        revived = {
-            name: datetime.datetime.fromisoformat((store.root / REVIVED / name).read_text())
-            for name in store.names(REVIVED)
-        }
-        revived_at = pl.col("evaluation").replace_strict(
-            revived, default=None, return_dtype=rows.schema["requested_at"]
-        )
-        return rows.sort("date", pl.coalesce(revived_at, "requested_at"), "evaluation")
+        return rows.sort("date", self._last_asked_for, "evaluation")
+
+    @cached_property
+    def revived(self) -> dict[str, datetime.datetime]:
+        """When each evaluation that had been superseded was asked for again."""
+        times = {name: self.store.read_small(REVIVED, name).decode() for name in self.store.names(REVIVED)}
+        return {name: datetime.datetime.fromisoformat(time) for name, time in times.items()}
+
+    @property
+    def _last_asked_for(self) -> pl.Expr:
+        dtype = TABLES["evaluations"].schema["requested_at"]
+        revived_at = pl.col("evaluation").replace_strict(self.revived, default=None, return_dtype=dtype)
+        return pl.coalesce(revived_at, "requested_at").alias("asked_at")
+
+    @cached_property
+    def newest(self) -> dict[NightKey, str]:
+        """The evaluation that stands for each night: the one that was last asked for, be it complete or not."""
+        rows = self.current.select(self._last_asked_for, "date", "dataset", "model", "evaluation").rows()
+        asked = [(time, NightKey(*night), evaluation) for time, *night, evaluation in rows]
+        for evaluation in {name.removesuffix(".json") for name in self.store.names(REQUESTS)} - self.complete:
+            with suppress(InputError):  # not a request that this release can read
+                request = load_request(self.store, evaluation)
+                asked.append((request.requested_at, request.night, evaluation))
+        return {night: evaluation for _, night, evaluation in sorted(asked)}
+
+    def is_superseded(self, evaluation: str, night: NightKey) -> bool:
+        """It is complete, but another evaluation of its night has been asked for since."""
+        return evaluation in self.complete and self.newest[night] != evaluation
 
     @cached_property
     def current(self) -> pl.DataFrame:
@@ -76,7 +99,7 @@ class History:
 
     def find(self, name: str | None, dataset: str | None = None) -> str:
         """The id for an evaluation id, a model's name (its latest), MODEL@DATE, or nothing (the latest of all)."""
-        every, root = self.every, self._store.root
+        every, root = self.every, self.store.root
         if name in self.complete:
             return name
         if every.is_empty():
@@ -99,7 +122,7 @@ class History:
 
     @cached_property
     def standings(self) -> Standings:
-        return Standings(self._store, self.runs)
+        return Standings(self.store, self.runs)
 
 
 def revive(store: Store, evaluation: str) -> None:

@@ -21,7 +21,7 @@ def receipt_path(store: Store, stem: str, kind: str) -> Location:
 
 def read_receipt(store: Store, stem: str, kind: str) -> Receipt | None:
     try:
-        return Receipt.model_validate_json(receipt_path(store, stem, kind).read_bytes())
+        return Receipt.model_validate_json(store.read_small(RECEIPTS, f"{stem}.{kind}.json"))
     except FileNotFoundError:
         return None
 

@@ -5,7 +5,7 @@ import json
 from detslice.model.errors import InputError
 from detslice.model.request import Request
 from detslice.store import format1
-from detslice.store.folder import Store
+from detslice.store.folder import REQUESTS, Store
 
 
 def save_request(store: Store, request: Request, evaluation: str) -> None:
@@ -16,7 +16,7 @@ def save_request(store: Store, request: Request, evaluation: str) -> None:
 def load_request(store: Store, evaluation: str) -> Request:
     path = store.request(evaluation)
     try:
-        saved = json.loads(path.read_text(encoding="utf-8"))
+        saved = json.loads(store.read_small(REQUESTS, path.name))
     except FileNotFoundError:
         raise InputError(f"{store.root} holds no request for the evaluation '{evaluation}'.") from None
     return Request.parse(format1.request_fields(saved), str(path))

@@ -9,6 +9,7 @@ from detslice.model.tables import OBJECT_TABLES, TABLES
 from detslice.model.wording import some
 from detslice.store.folder import Store
 from detslice.store.history import History
+from detslice.store.snapshot import Snapshot
 
 
 def scan(results: str | os.PathLike[str], table: str) -> pl.LazyFrame:
@@ -18,7 +19,7 @@ def scan(results: str | os.PathLike[str], table: str) -> pl.LazyFrame:
     """
     if table not in TABLES:
         raise InputError(f"There is no table '{table}'. The tables are {', '.join(TABLES)}.")
-    store = Store(results).snapshot()
+    store = Snapshot(Store(results))
     if not store.root.is_dir():
         raise InputError(f"{store.root} does not exist.")
     wanted = set(History(store).current["evaluation"])

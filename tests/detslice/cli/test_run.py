@@ -197,7 +197,7 @@ def test_an_alert_links_to_its_night(cli, tmp_path, alerts):
     configure(tmp_path, 'gates = ["recall >= 0.9"]')
     arrive(tmp_path, 1, bad())
     cli("run")
-    link = f"http://127.0.0.1:3000/assets/report?partition={detslice.load(tmp_path / 'results').id}&view=partitions"
+    link = "http://127.0.0.1:3000/assets/report?partition=2026-03-01%20street%2Fyolo&view=partitions"
     assert [alert["text"].splitlines()[-1] for alert in alerts] == [link]
 
 

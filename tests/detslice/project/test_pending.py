@@ -1,16 +1,13 @@
 import os
-import time
 
 import pytest
 
 import detslice
-from detslice.project.arrivals import is_ready
 from detslice.project.config import Project
 from detslice.project.night import Night
 from detslice.project.pending import survey
 from detslice.project.submit import submit
 from detslice.store.folder import Store
-from tests.support import kitti
 from tests.support.projects import CONFIG
 from tests.support.scenes import A, labels, save, target
 
@@ -58,12 +55,6 @@ def test_a_pinned_night_comes_before_the_nights_that_need_it(tmp_path):
     assert [request.date.day for request in requests(found)] == [2, 1, 3]
 
 
-def test_labels_that_are_being_copied_hold_a_night_back(tmp_path):
-    kitti.write_folder(tmp_path / "labels", {"1": [kitti.line("c1", [0, 0, 9, 9])]})
-    (request,) = pending(tmp_path, CONFIG.replace("labels.json", "labels"), ["predictions/2026-03-01.json"])
-    assert [is_ready(request, seconds) for seconds in (60, 0)] == [False, True]
-
-
 def test_nights_are_pending_oldest_first_until_they_are_complete(tmp_path):
     names = ["2026-03-10.json", "20260302.json", "2026_3_9.json", "latest.json", "2026-03-11.json.tmp"]
     found = look(tmp_path, files=[f"predictions/{name}" for name in names])
@@ -98,21 +89,6 @@ def test_a_baseline_comes_before_its_candidate_and_missing_labels_stop_only_thei
     found = look(tmp_path, config + '[datasets.gone]\ntargets = "nowhere.json"', ["predictions/2026-03-01.json"])
     assert [request.model for request in requests(found)] == ["old", "yolo"]
     assert "nowhere.json does not exist" in found.problems[0]
-
-
-def test_a_fresh_json_file_is_ready_once_it_parses_to_the_end(tmp_path):
-    look(tmp_path, files=["predictions/2026-03-01.json"])
-    for content, finished in (('[{"bbox": [1, 2, 3, 4]', False), ("", False), ("[]", True)):
-        (tmp_path / "predictions/2026-03-01.json").write_text(content)
-        assert is_ready(pending(tmp_path)[0], 60) == finished
-
-
-def test_a_folder_is_finished_once_it_has_fallen_quiet(tmp_path):
-    folder = kitti.write_folder(tmp_path / "2026-03-01", {"1": [kitti.line("c1", [0, 0, 9, 9], score=1)]})
-    config = CONFIG.replace("predictions/{date}.json", "{date}")
-    for path, finished in ((folder / "1.txt", False), (folder, True)):
-        os.utime(path, (0, time.time() - 100))
-        assert is_ready(pending(tmp_path, config)[0], 60) == finished
 
 
 @pytest.mark.parametrize(

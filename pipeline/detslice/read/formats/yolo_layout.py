@@ -8,7 +8,7 @@ import polars as pl
 
 from detslice.model import advice, progress
 from detslice.model.errors import InputError
-from detslice.model.paths import Location, files_in, files_under, stem, suffix
+from detslice.model.paths import Location, existing, files_in, files_under, stem, suffix
 from detslice.model.reading import Options
 from detslice.model.settings import ClassNames
 from detslice.model.wording import some
@@ -35,7 +35,7 @@ class YoloDataset:
     suspicions: list[str] = field(default_factory=list)
 
     def files(self) -> list[Location]:
-        return [*self.described_by, *self.labels, *(path for path in self.listed if not self.sizes and path.is_file())]
+        return [*self.described_by, *self.labels, *([] if self.sizes else existing(self.listed))]
 
     def ids(self) -> dict[str, str]:
         """Each label file's image id."""
