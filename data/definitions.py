@@ -1,4 +1,4 @@
-"""The sample's code location, which `dagster dev` loads in the checkout."""
+"""The sample's code location, which `dg dev` and `dagster dev` load in the checkout."""
 
 import os
 from pathlib import Path
