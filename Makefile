@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
+LOWEST := .venv/lowest
 SAMPLE := data/sample/labels.json
 
-.PHONY: run ui test lint constraints
+.PHONY: run ui test test-lowest lint constraints
 
 run: $(READY) $(SAMPLE)  ## evaluate the synthetic sample's week of nights
 	$(BIN)/detslice run --config data/detslice.toml
@@ -13,6 +14,14 @@ ui: $(READY) $(SAMPLE)  ## open Dagster on the sample
 
 test: $(READY)
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+test-lowest:  ## test with each direct dependency at its lower bound, and current test tools
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet uv
+	$(LOWEST)/bin/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --extra celery --extra s3 \
+		pyproject.toml --output-file $(LOWEST)/pins.txt
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --constraint $(LOWEST)/pins.txt --editable '.[dev,celery,s3]'
+	$(LOWEST)/bin/pytest -q -n 2 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .
