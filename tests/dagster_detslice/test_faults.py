@@ -12,6 +12,7 @@ import polars as pl
 
 import detslice
 from dagster_detslice.execution.instance import open_instance
+from detslice.project import outbox
 from detslice.store.folder import Store
 from tests.support.deployment import runs_in
 from tests.support.projects import DETSLICE, assert_tables_equal_the_engines, stored
@@ -108,6 +109,21 @@ def test_a_full_disk_under_dagsters_database_is_a_message(cli, tmp_path, monkeyp
     monkeypatch.setattr(dg.DagsterInstance, "add_dynamic_partitions", full)
     status, _, err = cli("evaluate", *scene_in(tmp_path))
     assert (status, "The disk is full" in err) == (1, True)
+
+
+def test_a_disk_that_is_full_before_the_run_begins_alerts_once(cli, tmp_path, monkeypatch, alerts):
+    def full(*_):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    def no_room(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    configure(tmp_path)
+    arrive(tmp_path, 1, good())
+    monkeypatch.setattr(dg.DagsterInstance, "add_dynamic_partitions", full)
+    monkeypatch.setattr(outbox, "_save", no_room)
+    assert [cli("run").status for _ in range(2)] == [1, 1]
+    assert ["The disk is full" in alert["text"] for alert in alerts] == [True]
 
 
 def test_a_full_disk_is_a_message_and_running_again_finishes(cli, tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from dagster_detslice.defs.keys import Naming
 from dagster_detslice.execution import dead_runs, runs, tags
 from detslice.model.errors import InputError
 from detslice.model.request import NightRequest, PredictRequest, Request
-from detslice.project import submit
+from detslice.project import alerts, submit
 from detslice.project.config import Project
 from detslice.project.lookout import Watch
 from detslice.project.pending import Survey, Waiting, survey, wanted_stages
@@ -89,8 +89,9 @@ class Tick:
     def _evaluation(self, night: NightState) -> dg.RunRequest:
         """The partition is added here, because only a sensor can return a request for one."""
         selection, key = runs.selection(night, wanted_stages(night), self._naming), night.request.night
-        submit.save(NightState(self.store, night.id, night.request, night.history))
-        partitions.add(self._instance, [key])
+        with alerts.telling_of_a_full_disk(self.store, night.request):
+            submit.save(NightState(self.store, night.id, night.request, night.history))
+            partitions.add(self._instance, [key])
         run_tags = tags.of_night(key) | {tags.EVALUATION: night.id}
         return dg.RunRequest(partition_key=str(key), job_name=tags.JOB, tags=run_tags, asset_selection=selection)
 
@@ -109,8 +110,9 @@ class Tick:
         requests = {}
         for request in checkpoints:
             if not self._is_busy(request) and self._watch.has_time:
-                predicted.save_request(self.store, request)
-                partitions.add(self._instance, [request.night])
+                with alerts.telling_of_a_full_disk(self.store, request):
+                    predicted.save_request(self.store, request)
+                    partitions.add(self._instance, [request.night])
                 name = attempt(self.project, request)
                 run_tags = tags.of_night(request.night) | {tags.ATTEMPT: name}
                 requests[name] = dg.RunRequest(

@@ -17,6 +17,7 @@ from detslice.model.errors import InputError, RunError
 from detslice.model.night_key import NightKey
 from detslice.model.request import PredictRequest, Request
 from detslice.ops.tensors import pick_device
+from detslice.project import alerts
 from detslice.project.config import Execution, Project
 from detslice.project.night import Night
 from detslice.project.pending import wanted_stages
@@ -37,11 +38,12 @@ def ensure_evaluated(request: Request, store: Store, execution: Execution, *, ev
         cluster.broker()
     else:
         pick_device(request.device)
-    night = submit(store, request)
-    if wanted := night.missing() if even_if_pruned else wanted_stages(night):
-        _evaluate(night, wanted, execution)
-    else:
-        progress.log.info("Already evaluated")
+    with alerts.telling_of_a_full_disk(store, request):
+        night = submit(store, request)
+        if wanted := night.missing() if even_if_pruned else wanted_stages(night):
+            _evaluate(night, wanted, execution)
+        else:
+            progress.log.info("Already evaluated")
     return Night.open(store, night.id, writable=False)
 
 
@@ -49,9 +51,10 @@ def ensure_predicted(request: PredictRequest, store: Store, project: Project) ->
     """Run the job that runs its checkpoint. Raises `InputError` or `RunError` if the run fails."""
     if project.config.execution.executor == "celery":
         cluster.broker()
-    predicted.save_request(store, request)
-    job = _job(store, project.config.execution, project_file=str(project.file))
-    _execute(job, store, request.night, {tags.ATTEMPT: attempt(project, request)})
+    with alerts.telling_of_a_full_disk(store, request):
+        predicted.save_request(store, request)
+        job = _job(store, project.config.execution, project_file=str(project.file))
+        _execute(job, store, request.night, {tags.ATTEMPT: attempt(project, request)})
 
 
 def _evaluate(night: NightState, wanted: list[str], execution: Execution) -> None:

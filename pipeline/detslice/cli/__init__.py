@@ -88,8 +88,6 @@ def _explained(error: BaseException) -> str | None:
 
     if damaged := [sentence for store in options.opened_folders for sentence in damage.after(error, store)]:
         return "\n".join([*damaged, "`detslice run`, or the same `detslice evaluate` again, rebuilds what it can."])
-    if isinstance(error, RunError | OSError):
-        return str(error)
-    if damage.is_a_full_disk(error):
-        return "The disk is full. Make room, for example with `detslice prune`, and run this again."
-    return None
+    if damage.is_a_full_disk(error) and not isinstance(error, RunError):
+        return damage.FULL_DISK
+    return str(error) if isinstance(error, RunError | OSError) else None

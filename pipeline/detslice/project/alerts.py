@@ -7,7 +7,8 @@ when its night is evaluated again.
 Each function here stores its alerts in the outbox and tries to send them. It returns a warning if some have to wait.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from urllib.parse import quote, urlencode
 
 from pydantic import BaseModel
@@ -22,7 +23,7 @@ from detslice.project.night import Night
 from detslice.project.pending import Survey
 from detslice.project.predicting import LAST_LINE, PREDICT_ASSET
 from detslice.report import words
-from detslice.store import format1
+from detslice.store import damage, format1
 from detslice.store.folder import Store
 from detslice.store.receipts import receipt_path
 from detslice.store.runs import Entry
@@ -86,6 +87,8 @@ def tell_of_failure(store: Store, request: NightRequest, reason: str) -> str | N
     So labels that are broken do not alert for every night that is evaluated on them.
     """
     of_night, of_dataset = _failure_topics(request)
+    if damage.tells_of_a_full_disk(reason):  # one cause, in whichever library's words
+        reason = damage.FULL_DISK
     variable, lines, link = request.webhook_variable, ["The run failed.", reason], _link(request)
     cause = reason.partition(LAST_LINE)[0]
     try:
@@ -93,9 +96,23 @@ def tell_of_failure(store: Store, request: NightRequest, reason: str) -> str | N
         if is_new and outbox.add(store, variable, of_dataset, cause, request.title, lines, link):
             outbox.mark(store, of_night, cause)
     except OSError:  # a full disk has no room for its own alert
-        refusal = webhook.post(variable or "", request.title, lines, link)
-        return refusal.reason if refusal else None
+        if refusal := webhook.post(variable or "", request.title, lines, link):
+            return refusal.reason
+        with suppress(OSError):  # a mark is empty, so there is mostly room for that
+            outbox.mark(store, of_dataset, cause)
+        return None
     return outbox.deliver(store)
+
+
+@contextmanager
+def telling_of_a_full_disk(store: Store, request: NightRequest) -> Iterator[None]:
+    """Around asking for a run, which a full disk can stop before there is any run to alert."""
+    try:
+        yield
+    except Exception as error:
+        if damage.is_a_full_disk(error):
+            tell_of_failure(store, request, damage.FULL_DISK)
+        raise
 
 
 def forget_failures(store: Store, request: NightRequest) -> None:

@@ -38,6 +38,7 @@ SIGNS = (
     ValidationError,
     OSError,
 )
+FULL_DISK = "The disk is full. Make room, for example with `detslice prune`, and run this again."
 _OF_BUNDLES = (CATALOGS, SHARED, WORK)
 _BUNDLE = r"(\.json|/[a-z_]+-\d+\.(parquet|arrows))"  # after its name: its manifest, or one of its files
 # The names that detslice gives its files in each folder. People keep their own among them, which must stay untouched.
@@ -90,10 +91,14 @@ def is_a_full_disk(error: BaseException | None) -> bool:
     """SQLite and polars have errors of their own for it, and Dagster wraps those."""
     while error is not None:
         is_out_of_space = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-        if is_out_of_space or any(words in str(error) for words in ("No space left on device", "disk is full")):
+        if is_out_of_space or tells_of_a_full_disk(str(error)):
             return True
         error = error.__cause__ or error.__context__
     return False
+
+
+def tells_of_a_full_disk(message: str) -> bool:
+    return any(words in message for words in ("No space left on device", "Disk quota exceeded", "disk is full"))
 
 
 def _files(store: Store) -> Iterator[Location]:

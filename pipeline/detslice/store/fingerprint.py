@@ -46,7 +46,8 @@ def fingerprint(found: Stamped, store: Store) -> str:
         digest = _digest(found.files, found.root)
         is_unchanged = found.stamps == stamps(found.files)
     if was_settled and is_unchanged:
-        store.write_text(memo, digest)
+        with suppress(OSError):  # it only saves time, and a full disk is for the run to name
+            store.write_text(memo, digest)
     return digest
 
 
