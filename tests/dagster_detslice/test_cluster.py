@@ -130,7 +130,7 @@ def test_a_celery_worker_runs_a_checkpoint(tmp_path, celery):
     checkpoints.train(tmp_path, 1, [])
     celery.start("worker")
     assert celery.start("run").wait(300) == 2
-    assert "Its last line was: no weights" in celery.log.read_text()
+    assert "Its log ends:\nno weights" in celery.log.read_text()
 
 
 def test_a_celery_step_that_kills_every_worker_fails_the_run_with_an_alert(celery, alerts):

@@ -51,6 +51,16 @@ def test_a_night_whose_first_file_comes_back_shows_that_again_without_a_run(proj
     assert looks == ["0 materializations were gone, and 0 were found.", "Nothing has changed."]
 
 
+def test_nights_that_are_found_are_reported_oldest_first_since_the_ui_leads_with_the_last(project):
+    arrive(project.folder, 1, good()), arrive(project.folder, 2, bad())
+    project.launch(project.sensor())
+    project.instance.wipe_assets([dg.AssetKey("comparisons")])
+    project.look_at_stored_assets()
+    key = dg.AssetCheckKey(dg.AssetKey("comparisons"), "no_regression")
+    (latest,) = project.instance.event_log_storage.get_asset_check_execution_history(key, 1)
+    assert latest.partition == "2026-03-02 street/yolo"
+
+
 def test_the_partitions_of_the_first_release_give_way_and_its_killed_run_leaves_the_queue(project, monkeypatch):
     deliver(project, good())
     evaluation = project.evaluation(NIGHT)

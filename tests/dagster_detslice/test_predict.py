@@ -44,14 +44,22 @@ def test_run_predicts_and_evaluates_a_checkpoint_once_with_its_log_in_dagster(cl
     assert (len(calls(tmp_path)), "loading the weights" in logged(tmp_path)) == (1, True)
 
 
-def test_a_failing_command_is_named_with_its_last_line_and_alerts_once(cli, tmp_path, alerts):
+def test_a_failing_command_is_named_with_its_last_lines_and_alerts_once(cli, tmp_path, alerts):
     configure(tmp_path, script="import os; raise MemoryError(f'CUDA is full in {os.getpid()}')")
     train(tmp_path, 1, good())
     for _ in range(2):
         status, _, err = cli("run")
-        assert (status, "exit status 1. Its last line was: MemoryError: CUDA is full" in err) == (2, True)
+        assert (status, "exit status 1. Its log ends:\nTraceback" in err, "CUDA is full" in err) == (2, True, True)
     (alert,) = alerts
     assert "/checkpoint_predictions?partition=2026-03-01%20street%2Fyolo" in alert["text"]
+
+
+def test_output_that_cannot_be_read_says_how_to_run_the_command_again(cli, tmp_path):
+    configure(tmp_path, script="import sys; open(sys.argv[2], 'w').write('image,x,y')")
+    train(tmp_path, 1, good())
+    err = cli("run").err
+    (folder,) = tmp_path.glob("results/_predictions/*/2026-03-01")
+    assert ("is not valid JSON" in err, f"delete {folder}, so that it runs again" in err) == (True, True)
 
 
 def test_a_program_that_does_not_exist_is_named(cli, tmp_path):
@@ -70,7 +78,7 @@ def test_the_command_never_sees_the_webhooks_address(cli, tmp_path, alerts):
 def test_of_a_flood_of_output_the_end_is_logged(cli, tmp_path):
     configure(tmp_path, script="import sys; print('x\\n' * 3_000_000, '1%\\r2%\\r100%'); sys.exit(1)")
     train(tmp_path, 1, good())
-    assert "Its last line was: 100%" in cli("run").err
+    assert cli("run").err.endswith("x\n100%\n")
     assert len(logged(tmp_path)) < 100_000
 
 
@@ -78,7 +86,7 @@ def test_of_a_flood_of_output_the_end_is_logged(cli, tmp_path):
 def test_the_time_limit_ends_the_command_and_its_children(cli, tmp_path):
     configure(tmp_path, "predict_minutes = 0.03", HANGING)
     train(tmp_path, 1, good())
-    assert "was stopped after 0.03 minutes" in cli("run").err
+    assert "was stopped at its time limit" in cli("run").err
     assert wait_for(lambda: have_ended(tmp_path), 10)
 
 

@@ -7,6 +7,7 @@ import pytest
 import detslice
 from dagster_detslice.execution import dead_runs, guard, tags
 from detslice.model.night_key import NightKey
+from detslice.project import lookout
 from tests.support.deployment import Deployment
 from tests.support.projects import NIGHTS, land, make_project
 from tests.support.scenes import found
@@ -158,6 +159,15 @@ def test_a_run_killed_before_it_took_its_lock_gives_up_its_place_too(project, sa
 def test_a_mistake_made_in_the_project_file_later_shows_in_the_tick(project):
     (project.folder / "detslice.toml").write_text("reslts = 'x'")
     assert "did you mean 'results'" in project.schedule().skip_message
+
+
+def test_a_mistake_that_lasts_alerts_once_without_waiting_for_the_schedule(project, alerts, monkeypatch):
+    (project.folder / "detslice.toml").write_text("reslts = 'x'")
+    project.sensor()
+    assert alerts == []
+    monkeypatch.setattr(lookout, "LASTING_SECONDS", 0)
+    project.sensor(), project.sensor(), project.schedule()
+    assert ["did you mean 'results'" in alert["text"] for alert in alerts] == [True]
 
 
 def test_the_sensor_tries_a_failing_night_once_and_the_schedule_again(tmp_path):

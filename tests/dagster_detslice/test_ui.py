@@ -33,7 +33,7 @@ overdue_hours = 1
 
 
 def leave_a_run_that_was_killed_while_starting(config):
-    """A Materialize run, an hour ago. It holds the queue's only place."""
+    """A Materialize run, an hour ago. It holds a place in the queue, and its night counts as under way."""
     with Deployment(config) as project:
         night = project.schedule().run_requests[0].partition_key
         run = dg.DagsterRun("__ASSET_JOB", tags={tags.PARTITION: night}, status=dg.DagsterRunStatus.STARTING)

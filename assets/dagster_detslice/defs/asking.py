@@ -47,10 +47,11 @@ class Tick:
                 self.found = survey(self.project, self.store, self._watch, look_for_damage=look_for_damage)
         except InputError as error:
             self.found.problems.append(str(error))
-        self._watch.remember()
         self._busy |= runs.under_way(instance)
         if self.found.to_predict and not setup.predicts:
             self.found.to_predict, self.found.problems = [], [*self.found.problems, NEEDS_A_RESTART]
+        self.lasting_problems = self._watch.lasting(self.found.problems)
+        self._watch.remember()
 
     @property
     def status(self) -> list[str]:

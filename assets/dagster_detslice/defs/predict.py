@@ -17,7 +17,7 @@ from detslice.model.errors import InputError, RunError
 from detslice.model.night_key import NightKey
 from detslice.project.config import Project
 from detslice.project.pending import survey
-from detslice.project.predicting import LAST_LINE, PREDICT_ASSET, predict
+from detslice.project.predicting import LAST_LINES, PREDICT_ASSET, predict
 from detslice.project.submit import submit
 from detslice.store import predicted
 from detslice.store.folder import Store
@@ -42,6 +42,8 @@ def build_asset(naming: Naming) -> dg.AssetsDefinition:
             project, night = Project.load(detslice_results.project_file), NightKey.parse(context.partition_key)
             command = _Command(context, project)
             predict(project, store, night, command.run)
+            if not command.metadata:
+                context.log.info("Nothing was run: there is no checkpoint, or it has been run before.")
             if len(context.job_def.asset_layer.selected_asset_keys) > 1:
                 _ask_for_its_evaluation(project, store, night)
             stored = {each.date: each for each in predicted.stored(store, night.dataset, night.model)}
@@ -86,7 +88,7 @@ class _Command:
         for result in ended.get_results(implicit_materializations=False):
             self.metadata |= result.metadata or {}
         self.metadata["command"] = shlex.join(words)
-        ((problem, last_line),) = ended.get_custom_messages()
+        ((problem, last_lines),) = ended.get_custom_messages()
         if problem is None:
             return None
-        return f"{problem}{LAST_LINE}{last_line:.500}" if last_line else str(problem)
+        return f"{problem}{LAST_LINES}{last_lines}" if last_lines else str(problem)

@@ -16,9 +16,8 @@ from detslice.model.errors import InputError, RunError
 from detslice.project import submit
 from detslice.project.config import Project
 from detslice.project.night import Night
-from detslice.project.predicting import PREDICT_ASSET
 from detslice.project.state import NightState
-from detslice.store import damage
+from detslice.store import damage, predicted
 from detslice.store.folder import Store
 from detslice.store.requests import load_request
 
@@ -46,11 +45,13 @@ class ResultsFolder(dg.ConfigurableResource["ResultsFolder"]):
         with self.working(context) as store:
             evaluation = tags.evaluation_of(context.run, store)
             if evaluation is None:
-                raise InputError(f"This night has no predictions or no labels yet. Is `{PREDICT_ASSET}` materialized?")
+                raise InputError("This night has no usable predictions or labels yet. `detslice run` says why.")
             step = Step(context, naming, _night(self.root, self.project_file, evaluation, context.run.run_id))
             try:
                 with advice.spelled(step.night.request.spelling):
                     yield step
+            except InputError as error:
+                raise InputError(predicted.with_way_out(store, step.night.request.predictions.path, error)) from None
             finally:
                 step.report_earlier_stages()
 

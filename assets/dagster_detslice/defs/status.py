@@ -9,11 +9,13 @@ import hashlib
 import time
 from collections import defaultdict
 from contextlib import suppress
+from graphlib import TopologicalSorter
 
 import dagster as dg
 
 from dagster_detslice.defs import checks, describe, partitions, predict
 from dagster_detslice.defs.asking import Setup
+from dagster_detslice.defs.assets import dependencies
 from dagster_detslice.defs.keys import STORED_STAGES, Naming, assets_of
 from dagster_detslice.execution import dead_runs, runs
 from detslice.model.errors import InputError
@@ -32,9 +34,11 @@ from detslice.store.snapshot import CopyingSnapshot
 SECONDS_BETWEEN_LOOKS = 60
 _PAGE = 500
 # A run that only judges a night again leaves this asset alone, so its time tells when the whole night was last shown.
-_SHOWN_LAST = "images"
+_WITNESS = "images"
 _STAGE_OF = {asset: stage for stage in STORED_STAGES for asset in assets_of(stage)}
-_ASSETS = sorted(_STAGE_OF, key=lambda asset: asset == _SHOWN_LAST)
+# Each after those that it depends on, or Dagster would call it out of date.
+_ORDER = TopologicalSorter({stage: dependencies(stage) for stage in STORED_STAGES}).static_order()
+_ASSETS = [asset for stage in _ORDER for asset in assets_of(stage)]
 
 
 def stored_assets(setup: Setup) -> dg.SensorDefinition:
@@ -80,7 +84,7 @@ def bring_up_to_date(instance: dg.DagsterInstance, store: Store, naming: Naming)
         if gone := {key for key in shown[asset] & nights.keys() if asset not in stored[key]}:
             _forget(instance, naming, asset, gone)
             forgotten += len(gone)
-    for key in sorted(nights, reverse=True):
+    for key in sorted(nights):  # the UI leads with the check that was reported last
         is_stale = _shows_another_evaluation(instance, naming, nights[key])
         unshown = [asset for asset in stored[key] if is_stale or key not in shown[asset]]
         if unshown and time.time() < deadline:
@@ -97,7 +101,7 @@ def _bring_predicted_up_to_date(
     shown = instance.get_materialized_partitions(key)
     of_model: dict[tuple[str, str], list[NightKey]] = defaultdict(list)
     for night in nights.values():
-        if night.request.predictions.path.startswith(str(store.root / PREDICTED)):
+        if predicted.is_predicted(store, night.request.predictions.path):
             of_model[night.request.dataset, night.request.model].append(night.request.night)
     for (dataset, model), own in of_model.items():
         stored = {each.date: each for each in predicted.stored(store, dataset, model)}
@@ -131,7 +135,7 @@ def _shows_another_evaluation(instance: dg.DagsterInstance, naming: Naming, nigh
     if revived_at is None or wanted_stages(night):  # once its run is over, all can be shown
         return False
     partition = [str(night.request.night)]
-    since = dg.AssetRecordsFilter(naming.key(_SHOWN_LAST), partition, after_timestamp=revived_at.timestamp())
+    since = dg.AssetRecordsFilter(naming.key(_WITNESS), partition, after_timestamp=revived_at.timestamp())
     return not instance.fetch_materializations(since, 1).records
 
 

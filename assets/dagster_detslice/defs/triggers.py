@@ -24,7 +24,6 @@ def schedules(setup: Setup) -> list[dg.ScheduleDefinition]:
         found = tick.found
         requests = tick.evaluations(found.pending, [])
         status = [*found.damaged, *tick.status, *found.idle, *found.notes]
-        # Only the schedule alerts on these. The sensor would also see a file that is missing for a moment.
         for line in filter(None, [*status, alerts.tell_of_unusable_files(tick.project, tick.store, found)]):
             context.log.warning(line)
         return _with_run_keys(requests) or dg.SkipReason(" ".join(status) or "Nothing is pending.")
@@ -87,6 +86,8 @@ def new_predictions(setup: Setup, jobs: Iterable[Any]) -> dg.SensorDefinition:
         requests = tick.evaluations([night for night in found.pending if attempts[night.id] not in tried], to_predict)
         requests |= tick.predictions(to_predict)
 
+        if tick.lasting_problems:
+            alerts.tell_of_lasting_problems(tick.project, tick.store, tick.lasting_problems)
         undelivered = alerts.tell_of_overdue(tick.project, tick.store, found)
         for sentence in found.damaged:  # the reason below is not kept when the tick asks for the runs that mend them
             context.log.warning(sentence)

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -22,6 +23,7 @@ from dagster_pipes import PipesContext
 
 POLL_SECONDS, SECONDS_BETWEEN_ENTRIES, GRACE_SECONDS = 0.1, 2, 10
 MOST_IN_AN_ENTRY, MOST_LOGGED = 20_000, 1_000_000  # bytes of output. Beyond the second, only its end is logged.
+QUOTED_LINES, QUOTED_WIDTH = 8, 300  # of the output, in a failure's message
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -31,7 +33,7 @@ class Relay:
     def __init__(self, pipes: PipesContext, output: IO[bytes], messages: IO[bytes]) -> None:
         self._pipes, self._output, self._messages = pipes, output, messages
         self._logged, self._last_time = 0, time.monotonic()
-        self.last_line = ""
+        self.last_lines = deque[str](maxlen=QUOTED_LINES)
 
     def pass_on_if_due(self) -> None:
         if self._logged < MOST_LOGGED and time.monotonic() - self._last_time >= SECONDS_BETWEEN_ENTRIES:
@@ -58,12 +60,12 @@ class Relay:
         # A progress bar draws itself again after each carriage return.
         drawn = (line.rstrip().rpartition("\r")[2] for line in new.decode(errors="replace").split("\n"))
         if lines := [_COLOURS.sub("", line) for line in drawn if line]:
-            self.last_line = lines[-1]
+            self.last_lines.extend(line[:QUOTED_WIDTH] for line in lines)
             self._pipes.log.info("\n".join([f"({skipped:,} bytes are left out.)", *lines] if skipped else lines))
 
 
 def run(pipes: PipesContext, folder: Path) -> tuple[str | None, str]:
-    """Returns what went wrong, if anything did, and the last line that the command printed."""
+    """Returns what went wrong, if anything did, and the last lines that the command printed."""
     order, step = pipes.extras, pipes.extras["step_process"]
     output, messages = folder / "output", folder / "messages"
     messages.touch()
@@ -82,7 +84,7 @@ def run(pipes: PipesContext, folder: Path) -> tuple[str | None, str]:
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:
-            return f"could not be started: {error}.", ""
+            return f"could not be started: {error}. A script needs its interpreter before it.", ""
         relay, deadline = Relay(pipes, written, sent), time.monotonic() + 60 * order["minutes"]
         try:
             while command.poll() is None and time.monotonic() < deadline and _is_alive(step):
@@ -92,12 +94,12 @@ def run(pipes: PipesContext, folder: Path) -> tuple[str | None, str]:
         finally:
             _end(command)
         relay.pass_on()
-    return _problem(status, order["minutes"]), relay.last_line
+    return _problem(status, order["minutes"]), "\n".join(relay.last_lines)
 
 
 def _problem(status: int | None, minutes: float) -> str | None:
     if status is None:
-        return f"was stopped after {minutes:g} minutes, which is its `predict_minutes`."
+        return f"was stopped at its time limit, `predict_minutes = {minutes:g}`."
     if status < 0:
         return f"was killed by signal {-status}. Did it run out of memory?"
     return f"ended with the exit status {status}." if status else None

@@ -12,10 +12,14 @@ nux:  # the sign-up dialog
 telemetry:
   enabled: false
 
-# One run at a time, so that a night's baseline is complete before it is needed.
+# One evaluation at a time, so that a night's baseline is complete before it is needed. One checkpoint may run beside it.
 concurrency:
   runs:
-    max_concurrent_runs: 1
+    max_concurrent_runs: 2
+    tag_concurrency_limits:
+      - { key: .dagster/detslice_evaluation, limit: 1 }
+      - { key: .dagster/detslice_attempt, limit: 1 }
+      - { key: dagster/backfill, limit: 1 }
 
 # Capturing output would take over the terminal. Steps report through the event log.
 compute_logs:

@@ -21,14 +21,14 @@ from detslice.project import outbox, webhook
 from detslice.project.config import Project
 from detslice.project.night import Night
 from detslice.project.pending import Survey
-from detslice.project.predicting import LAST_LINE, PREDICT_ASSET
+from detslice.project.predicting import LAST_LINES, PREDICT_ASSET
 from detslice.report import words
 from detslice.store import damage, format1
 from detslice.store.folder import Store
 from detslice.store.receipts import receipt_path
 from detslice.store.runs import Entry
 
-_REGRESSED = "regressed in "
+_REGRESSED, _UNUSABLE = "regressed in ", "files that cannot be used"
 
 
 class _Told(BaseModel):
@@ -90,7 +90,7 @@ def tell_of_failure(store: Store, request: NightRequest, reason: str) -> str | N
     if damage.tells_of_a_full_disk(reason):  # one cause, in whichever library's words
         reason = damage.FULL_DISK
     variable, lines, link = request.webhook_variable, ["The run failed.", reason], _link(request)
-    cause = reason.partition(LAST_LINE)[0]
+    cause = reason.partition(LAST_LINES)[0]
     try:
         is_new = not outbox.has_alerted(store, of_night, cause)
         if is_new and outbox.add(store, variable, of_dataset, cause, request.title, lines, link):
@@ -149,7 +149,12 @@ def tell_of_overdue(project: Project, store: Store, found: Survey) -> str | None
 
 def tell_of_unusable_files(project: Project, store: Store, found: Survey) -> str | None:
     news = {sentence: sentence for sentence in (*found.problems, *found.untested)}
-    return _tell_of_project(project, store, "files that cannot be used", news, is_all=not found.waiting)
+    return _tell_of_project(project, store, _UNUSABLE, news, is_all=not found.waiting)
+
+
+def tell_of_lasting_problems(project: Project, store: Store, problems: list[str]) -> str | None:
+    """The same for some of them, so that they need not wait for the schedule."""
+    return _tell_of_project(project, store, _UNUSABLE, {sentence: sentence for sentence in problems}, is_all=False)
 
 
 def _link(request: NightRequest) -> str | None:

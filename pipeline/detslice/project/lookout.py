@@ -21,11 +21,13 @@ from detslice.model.request import INPUTS, Input, Request
 from detslice.model.settings import Settings
 from detslice.project.inputs import as_input, input_at, stamped
 from detslice.project.readiness import is_ready
-from detslice.store.folder import CACHE, PREDICTED, Store
+from detslice.store import predicted
+from detslice.store.folder import CACHE, Store
 
 TICK_SECONDS = 25  # after which a tick takes on nothing more, since Dagster cuts it off at 60
 MANY_FILES, FILES_PER_SECOND = 1000, 100  # glances at an input with that many are spaced out to that rate
 CLOSE_LOOK_SECONDS = 3600  # only a close look finds a file that has appeared elsewhere, such as the classes' names
+LASTING_SECONDS = 300
 FORGET_SECONDS = 7 * 24 * 3600  # after which an input that no tick asks for is forgotten
 
 
@@ -71,6 +73,7 @@ class _Memory(BaseModel):
     inputs: dict[str, _Seen] = {}
     pending: list[str] = []
     decided_by: str = ""
+    problems: dict[str, float] = {}  # when each was first seen
 
 
 class Watch(Lookout):
@@ -143,6 +146,12 @@ class Watch(Lookout):
                 return False
         return True
 
+    def lasting(self, problems: list[str]) -> list[str]:
+        """Those of this tick's problems that are more than a file that is missing for a moment."""
+        now = time.time()
+        self._memory.problems = {problem: self._memory.problems.get(problem, now) for problem in problems}
+        return [problem for problem, since in self._memory.problems.items() if now - since >= LASTING_SECONDS]
+
     def remember(self) -> None:
         """For the next tick, which does without it if the disk is full."""
         kept = {key: seen for key, seen in self._now.items() if seen.is_settled}
@@ -167,7 +176,7 @@ class Watch(Lookout):
         if str(path) in self.known_paths and not path.exists():  # the next tick will not take it to be there
             raise NotYet
         found, now = stamped(path, role, settings), time.time()
-        is_ours = str(path).startswith(str(self.store.root / PREDICTED))  # and so is listed only once it is whole
+        is_ours = predicted.is_predicted(self.store, path)  # and so is listed only once it is whole
         if not is_ours and not is_ready(found, self._quiet_seconds):
             raise NotYet
         is_lone_file = found.files == [found.root] and bool(sign)

@@ -85,4 +85,6 @@ class ModelFiles:
             except NotYet:
                 self.waiting.append(arrival.date)
             except (InputError, OSError) as error:
-                self.problems.append(f"{self.model.name}: {error}")
+                self.problems.append(
+                    f"{self.model.name}: {predicted.with_way_out(self.lookout.store, arrival.path, error)}"
+                )

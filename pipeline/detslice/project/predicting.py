@@ -20,7 +20,7 @@ from detslice.store.folder import WORK, Store, remove_tree
 from detslice.store.history import History
 
 PREDICT_ASSET = "checkpoint_predictions"  # what Dagster calls this
-LAST_LINE = " Its last line was: "  # in a failure's message. What follows may differ each time, for one cause.
+LAST_LINES = " Its log ends:\n"  # in a failure's message. What follows may differ each time, for one cause.
 # It takes a command's words and its time limit in minutes, and returns what went wrong, if anything did.
 Runner = Callable[[list[str], float], str | None]
 
@@ -40,7 +40,8 @@ def predict(project: Project, store: Store, night: NightKey, run: Runner) -> Non
     if model is None or request is None:
         return
     predicted.save_request(store, request)
-    for other in predicted.stored(store, night.dataset, night.model):
+    others = [] if predicted.is_to_be_run_again(store, request) else predicted.stored(store, night.dataset, night.model)
+    for other in others:
         if other.checkpoint == request.checkpoint.fingerprint and (other.folder / model.predict_output).exists():
             # Each checkpoint is run once, under however many dates it stands.
             predicted.save(store, request, other.folder / model.predict_output)
@@ -77,5 +78,9 @@ def _write(
         raise InputError(f"{checkpoint.path} changed while it was being run. Its new content will be run instead.")
     if problem:
         raise InputError(f"`predict` of {model.name} {problem}")
+    if output.suffix and output.is_dir():
+        raise InputError(
+            f"`predict` of {model.name} made {{output}} a folder. For that, `predict_output` has no ending."
+        )
     if not (output.is_file() or (output.is_dir() and files_under(output, ""))):
         raise InputError(f"`predict` of {model.name} ended without writing to {{output}}.")

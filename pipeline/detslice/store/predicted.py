@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from detslice.model.errors import InputError
 from detslice.model.night_key import NightKey, series_file_name
-from detslice.model.paths import Location, Stamp, files_under, listed, listing, parts_below
+from detslice.model.paths import Location, Stamp, files_under, listed, listing, locate, parts_below
 from detslice.model.request import PredictRequest
 from detslice.store.folder import PREDICTED, Store, remove_tree
 
@@ -42,6 +42,25 @@ def stored(store: Store, dataset: str, model: str) -> list[Predicted]:
     ]
 
 
+def is_to_be_run_again(store: Store, request: PredictRequest) -> bool:
+    """It has been run for this night, but its output was deleted or is of no use."""
+    return _mark_path(store, request).exists()
+
+
+def is_predicted(store: Store, path: Location | str) -> bool:
+    return str(path).startswith(str(store.root / PREDICTED))
+
+
+def with_way_out(store: Store, path: Location | str, error: Exception) -> str:
+    """The error's message. If that is about predictions which a command wrote, it says how to write them again."""
+    if not is_predicted(store, path) or str(path) not in str(error):
+        return str(error)
+    return (
+        f"{error}\n`predict` wrote this, and `predict_output` must end as its format does. If the command is at fault, "
+        f"put it right and delete {locate(path).parent}, so that it runs again."
+    )
+
+
 def save(store: Store, request: PredictRequest, written: Location) -> None:
     """Copy the file or folder that was written, in place of what the night had."""
     folder, date = folder_of(store, request.dataset, request.model), str(request.date)
@@ -53,7 +72,7 @@ def save(store: Store, request: PredictRequest, written: Location) -> None:
         target = folder.joinpath(date, *parts_below(written.parent, path))
         with store.writing(target) as partial, path.open("rb") as source, partial.open("wb") as copy:
             shutil.copyfileobj(source, copy)
-    store.write_text(folder / f"{date}.{request.checkpoint.fingerprint}", "")
+    store.write_text(_mark_path(store, request), "")
 
 
 def save_request(store: Store, request: PredictRequest) -> None:
@@ -65,6 +84,10 @@ def load_request(store: Store, night: NightKey) -> PredictRequest:
         return PredictRequest.model_validate_json(_request_path(store, night).read_bytes())
     except (FileNotFoundError, ValueError):  # a damaged one is written again when the night is next asked for
         raise InputError(f"{store.root} holds no request for {night.title}.") from None
+
+
+def _mark_path(store: Store, request: PredictRequest) -> Location:
+    return folder_of(store, request.dataset, request.model) / f"{request.date}.{request.checkpoint.fingerprint}"
 
 
 def _request_path(store: Store, night: NightKey) -> Location:

@@ -61,6 +61,14 @@ def test_the_same_checkpoint_under_another_date_is_a_night_but_is_not_run_again(
     assert (len(run_pending(tmp_path)), predictions(tmp_path)) == (1, {1: good(), 2: good()})
 
 
+def test_deleted_output_is_not_copied_back_from_a_night_with_the_same_checkpoint(tmp_path):
+    configure(tmp_path)
+    train(tmp_path, 1, good()), train(tmp_path, 2, good())
+    run_pending(tmp_path)
+    shutil.rmtree(next(tmp_path.glob("results/_predictions/*/2026-03-02")))
+    assert len(run_pending(tmp_path)) == 1
+
+
 def test_a_checkpoint_that_is_replaced_replaces_its_nights_predictions(tmp_path):
     configure(tmp_path)
     for content in (bad(), good(), bad()):
@@ -140,6 +148,7 @@ def test_a_file_name_stays_one_word_and_is_never_filled_in(tmp_path):
     ("command", "message"),
     [
         (lambda words: copy(words) or "ended with the exit status 1.", "`predict` of yolo ended with the exit status"),
+        (lambda words: os.mkdir(words[3]), "made {output} a folder"),
         (lambda words: None, "ended without writing to {output}"),
         (lambda words: copy(words) or (Path(words[2]).write_text("[]") and None), "changed while it was being run"),
     ],
