@@ -6,7 +6,7 @@ from detslice.comparing.findings import with_findings
 from detslice.comparing.margin import with_proofs
 from detslice.comparing.metrics import FALSE_POSITIVES, Metrics, run_column
 from detslice.comparing.repeats import without_repeats
-from detslice.comparing.retraining import distinct_runs
+from detslice.comparing.retraining import distinct_runs, mean_of
 from detslice.comparing.sides import Side
 from detslice.comparing.yardsticks import with_yardsticks
 from detslice.model.catalog import Catalog
@@ -20,7 +20,7 @@ def judged_rows(metrics: Metrics, baseline: Baseline[Side], options: CompareOpti
     catalog, measured = metrics.pooled.catalog, metrics.measure()
     columns = distinct_runs(measured, baseline.map(lambda side: run_column(metrics.runs.index(side))))
     measured = measured.with_columns(
-        baseline=pl.mean_horizontal(columns.bar), candidate=run_column(len(metrics.runs) - 1)
+        baseline=mean_of(columns.bar), candidate=run_column(len(metrics.runs) - 1)
     ).with_columns(delta=pl.col("candidate") - pl.col("baseline"))
     if len(columns.bar) > 1:  # the swap test's change is against one run only
         measured = measured.with_columns(change="delta")

@@ -17,6 +17,8 @@ comes from how each target varies between the baseline's runs, so a harmed candi
 For AP and false positives it is half the square of the swap test's error.
 """
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from detslice.model.verdict import Baseline
@@ -38,13 +40,21 @@ def distinct_runs(table: pl.DataFrame, columns: Baseline[str]) -> Baseline[str]:
 def retraining_error(table: pl.DataFrame, columns: Baseline[str]) -> pl.Series:
     """`columns` name those of `table` that hold the values of distinct runs. At least one group has two."""
     groups, freedom = (columns.bar, *columns.others), columns.freedom
-    own = (
-        pl.sum_horizontal((pl.col(name) - pl.mean_horizontal(group)) ** 2 for group in groups for name in group)
-        / freedom
-    )
+    own = _sum_of((pl.col(name) - mean_of(group)) ** 2 for group in groups for name in group) / freedom
     scatter = pl.when(pl.col("scatter") > 0).then("scatter").otherwise(pl.col("error") ** 2 / 2)
     root, is_tested = pl.col("items").sqrt(), pl.col("error") > 0
     growth = ((own / scatter - 1).filter(is_tested).sum() / root.filter(is_tested).sum()).over("metric")
     expected = scatter * (1 + growth.fill_nan(0).clip(lower_bound=0) * root)
     of_one_run = (freedom * own + PRIOR * expected) / (freedom + PRIOR)
     return table.select((of_one_run * (1 + 1 / len(columns.bar))).sqrt()).to_series()
+
+
+def mean_of(columns: list[str]) -> pl.Expr:
+    """Each row's, over its values that are not null."""
+    known = _sum_of(pl.col(name).is_not_null().cast(pl.Float64) for name in columns)
+    return pl.when(known > 0).then(_sum_of(map(pl.col, columns)) / known)
+
+
+def _sum_of(terms: Iterable[pl.Expr]) -> pl.Expr:
+    """In their order. polars' horizontal sums take the order in which threads finish, which moves the last digit."""
+    return sum((term.fill_null(0) for term in terms), pl.lit(0.0))

@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 
 import detslice
 from benchmarks import workloads
-from detslice.comparing.retraining import PRIOR, retraining_error
+from detslice.comparing.retraining import PRIOR, mean_of, retraining_error
 from detslice.model.verdict import Baseline
 from detslice.report import words
 from tests.support.scenes import row
@@ -118,3 +118,10 @@ def test_which_metrics_gate_is_a_setting():
 def test_a_baseline_that_is_no_runs_is_refused(given, message):
     with pytest.raises(detslice.InputError, match=message):
         detslice.compare(given, baseline())
+
+
+def test_the_mean_of_runs_adds_them_in_order_and_passes_over_nulls():
+    values = np.random.default_rng(0).random((10, 200))
+    table = pl.DataFrame({f"run {number}": [*run, None, number or None] for number, run in enumerate(values)})
+    in_order = functools.reduce(np.add, values) / 10
+    assert table.select(mean_of(table.columns)).to_series().to_list() == [*in_order, None, 5]
