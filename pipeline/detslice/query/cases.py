@@ -10,15 +10,10 @@ from detslice.model.errors import InputError
 from detslice.model.reading import PROPERTY
 from detslice.model.slice_keys import ALL
 from detslice.query.evaluation import Evaluation
+from detslice.query.misses import CAUSES, is_a_miss, operating_score, with_causes
 
 FALSE = OUTCOMES[CLASSIFICATION:]
 CHOICES = ("missed", "found", "false", *FALSE)
-MISS_WORDS = {
-    "missed": "no prediction",
-    "localization": "box too loose",
-    "classification": "wrong class",
-    "low_score": "score too low",
-}
 _SAME_TARGET = ["image_id", "class_name", *"xywh"]  # two sets of labels may number their targets differently
 Key = Mapping[str, Any]
 
@@ -29,12 +24,6 @@ class Case(NamedTuple):
     caption: str
     target: int | None = None
     prediction: int | None = None
-
-
-def operating_score(evaluation: Evaluation) -> pl.Expr:
-    catalog = evaluation.catalog
-    scores = dict(zip(catalog.classes, catalog.operating_scores, strict=True))
-    return pl.col("class_name").replace_strict(scores, default=catalog.usual_score, return_dtype=pl.Float64)
 
 
 def in_slice(evaluation: Evaluation, table: str, key: Key) -> pl.LazyFrame:
@@ -74,18 +63,26 @@ def _prediction_case(row: Key) -> Case:
     return Case(row["image_id"], _box(row), caption, prediction=row["prediction"])
 
 
+def _miss_cases(evaluation: Evaluation, targets: list[int]) -> list[Case]:
+    """In the order given."""
+    chosen = evaluation.scan("targets").filter(pl.col("target").is_in(targets))
+    rows = {row["target"]: row for row in with_causes(evaluation, chosen).collect().to_dicts()}
+    return [_target_case(rows[target], _what_happened(rows[target])) for target in targets]
+
+
+def _what_happened(miss: Key) -> str:
+    if miss["cause"] == "classification":
+        return f"taken for {miss['mistaken_for']}"
+    if miss["cause"] == "low_score":
+        return f"{CAUSES['low_score']} ({miss['score']:.2f})"
+    return CAUSES[miss["cause"]] + (", under a found neighbour" if miss["under_neighbour"] else "")
+
+
 def missed(evaluation: Evaluation, key: Key, most: int) -> list[Case]:
     """Not found at the operating score: outright misses first, the largest first."""
-    rows = in_slice(evaluation, "targets", key).filter(
-        (pl.col("outcome") == "missed") | (pl.col("score") < operating_score(evaluation))
-    )
-    cases = []
-    for row in _best(rows, [pl.col("outcome") == "missed", pl.col("area")], "target", most):
-        reason = MISS_WORDS[row["error"] or "low_score"]
-        if row["under_neighbour"]:
-            reason += ", under a found neighbour"
-        cases.append(_target_case(row, reason))
-    return cases
+    rows = in_slice(evaluation, "targets", key).filter(is_a_miss(evaluation))
+    worst = _best(rows, [pl.col("outcome") == "missed", pl.col("area")], "target", most)
+    return _miss_cases(evaluation, [row["target"] for row in worst])
 
 
 def found(evaluation: Evaluation, key: Key, most: int) -> list[Case]:
@@ -135,7 +132,7 @@ def of_regression(
     worst = _best(gone, [pl.col("error") != "low_score", pl.col("baseline_score")], "target", most)
     if not worst:
         return missed(evaluation, lead, most)
-    return [_target_case(row, MISS_WORDS[row["error"]]) for row in worst]
+    return _miss_cases(evaluation, [row["target"] for row in worst])
 
 
 def _largest_falls(targets: pl.LazyFrame, baseline: Evaluation, column: str, most: int) -> list[Case]:

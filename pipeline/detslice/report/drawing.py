@@ -12,8 +12,9 @@ from PIL import Image, ImageDraw, ImageFont
 
 from detslice.model.paths import Location
 from detslice.model.wording import printable
-from detslice.query.cases import FALSE, Case, operating_score
+from detslice.query.cases import FALSE, Case
 from detslice.query.evaluation import Evaluation
+from detslice.query.misses import operating_score
 from detslice.report import image_files
 
 RIGHT, MISSED, WRONG, IGNORED, BLANK = "#56b4e9", "#ffb000", "#ff6fb5", "#c8c8c8", "#4a4f57"

@@ -19,6 +19,7 @@ from detslice.model.account import Account
 from detslice.model.gate import Gate
 from detslice.model.slice_keys import ALL, SLICE_KEY, slice_name
 from detslice.model.wording import count, printable
+from detslice.query import misses
 from detslice.query.evaluation import Evaluation
 from detslice.report import words
 from detslice.report.galleries import Gallery
@@ -56,6 +57,7 @@ def render(contents: Contents) -> str:
         overall=overall.row(0, named=True) if len(overall) else None,
         weak=weak.collect().to_dicts(),
         errors=evaluation.errors.filter(**everything).to_dicts(),
+        miss_causes=misses.counts(evaluation),
         summary=_summary(evaluation),
         anchors=anchors,
         data=contents.explorer | {"galleries": anchors},
