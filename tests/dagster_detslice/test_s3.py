@@ -57,7 +57,7 @@ def project(lab, tmp_path_factory, cli_in):
         lab.files.put(str(path), f"lab/nights/predictions/{path.name}")
     with webhook(*[503] * 100) as (address, _), pytest.MonkeyPatch.context() as patch:
         patch.setenv("DETSLICE_WEBHOOK_URL", address)
-        patch.setattr("detslice.cli.project.ALERT_PATIENCE_SECONDS", 0)
+        patch.setattr("detslice.cli.run.ALERT_PATIENCE_SECONDS", 0)
         outcome = cli_in(folder, "run", "--gate")
     return SimpleNamespace(folder=folder, outcome=outcome, results="s3://lab/nights/results")
 

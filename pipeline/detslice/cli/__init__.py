@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from detslice.cli import compare, evaluate, nights, options, pictures, project, rank, serve
+from detslice.cli import compare, evaluate, init, nights, options, pictures, prune, rank, run, serve
 from detslice.cli.terminal import complain
 from detslice.model.errors import InputError, RunError
 
@@ -26,9 +26,9 @@ for command in (
     nights.accept,
     pictures.report,
     pictures.show,
-    project.init,
-    project.run,
-    project.prune,
+    init.init,
+    run.run,
+    prune.prune,
     serve.ui,
     serve.worker,
 ):

@@ -33,7 +33,7 @@ def test_an_alert_that_could_not_be_sent_is_sent_by_the_next_run_and_only_once(c
     configure(tmp_path)
     with monkeypatch.context() as patch:
         patch.setenv("DETSLICE_WEBHOOK_URL", "not an address")
-        patch.setattr("detslice.cli.project.ALERT_PATIENCE_SECONDS", 0)
+        patch.setattr("detslice.cli.run.ALERT_PATIENCE_SECONDS", 0)
         assert "1 alert not delivered yet" in nights(cli, tmp_path, good(), bad()).err
     nights(cli, tmp_path, bad(0.8), first=3)
     assert ["2026-03-02" in alert["text"] for alert in alerts] == [True]

@@ -1,17 +1,12 @@
-"""The commands that work on a detslice.toml: `init`, `run` and `prune`."""
+"""`detslice run`: all that is pending in a project, and the gate on its last nights."""
 
-import json
-import os
 from collections.abc import Iterator
-from importlib.resources import files
-from pathlib import Path
-from string import Template
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from detslice.cli import options as o
-from detslice.cli.options import Text, option
+from detslice.cli.options import option
 from detslice.cli.terminal import complain, heading, say, showing_progress, warn
 from detslice.model.errors import InputError, RunError
 from detslice.model.wording import count, some
@@ -25,40 +20,6 @@ if TYPE_CHECKING:
     from detslice.store.folder import Store
 
 ALERT_PATIENCE_SECONDS = 15
-
-
-def init(
-    targets: Annotated[str, typer.Argument(metavar="[TARGETS]", help="Your labels.")] = "labels.json",
-    predictions: Annotated[
-        str, typer.Argument(metavar="[PREDICTIONS]", help="Your predictions; {date} stands for the night.")
-    ] = "predictions/{date}.json",
-    dataset: Annotated[str, option("Default: validation.", "NAME")] = "validation",
-    model: Annotated[str, option("Default: detector.", "NAME")] = "detector",
-) -> None:
-    """Write a commented detslice.toml here, and the files that `dg dev` and `dagster dev` need. Overwrites nothing."""
-    if os.path.lexists("detslice.toml"):
-        raise InputError("detslice.toml is already here. Edit it, or remove it first.")
-    values = {"targets": targets, "predictions": predictions, "dataset": dataset, "model": model}
-    quoted = {name: json.dumps(value, ensure_ascii=False) for name, value in values.items()}
-    module = "src/detslice_project.py" if Path("src").is_dir() else "detslice_project.py"  # where dg looks
-    for_dagster = ["workspace.yaml", "dagster.yaml", "dg.toml", module]
-    if _is_dg_project():
-        say("This is a dg project, so its set-up stays as it is. docs/nightly.md says how to add detslice to it.")
-        for_dagster = []
-    for name in ("detslice.toml", *for_dagster):
-        if os.path.lexists(name):
-            say(f"Kept your {name}. docs/nightly.md says how to add detslice to a Dagster project.")
-            continue
-        template = files("dagster_detslice").joinpath("templates", Path(name).name).read_text(encoding="utf-8")
-        Path(name).write_text(Template(template).substitute(quoted, storage="results/_dagster"), encoding="utf-8")
-        say(f"Wrote {name}")
-    say("Check the paths in detslice.toml. Then `detslice run` evaluates, and `detslice ui` starts the schedule.")
-
-
-def _is_dg_project() -> bool:
-    """There our dg.toml would hide the team's code location, and our dagster.yaml would set up their instance."""
-    pyproject = Path("pyproject.toml")
-    return os.path.lexists("dg.toml") or (pyproject.is_file() and b"[tool.dg" in pyproject.read_bytes())
 
 
 def run(
@@ -204,62 +165,3 @@ def _show_last_night(night: "Night") -> "Gate":
         say(f"  Nights like this will go on failing. If it is fine as it is, run: detslice accept {night.id}")
     overview.show_whereabouts(night)
     return gate
-
-
-def prune(
-    keep: Annotated[int, typer.Option(min=1, metavar="N", help="Nights per model that stay whole.")] = 14,
-    delete: Annotated[bool, option("Delete. Without this, only list.", None, None, "--yes")] = False,
-    results: o.ResultsFolder = None,
-    config: Annotated[Text, option("Its named baselines are kept. Default: ./detslice.toml.", "FILE")] = None,
-) -> None:
-    """Remove old nights' per-object data and reports. Their slices, figures and verdicts stay."""
-    from detslice.cli.overview import short
-    from detslice.project import prune as pruning
-    from detslice.project.config import Project
-    from detslice.store.folder import Store
-    from detslice.store.migration import migrate
-
-    project = Project.load_if_any(config)
-    store = o.watched(Store(results or project.results))
-    paths, nights = pruning.prunable(store, keep, [model.baseline for model in project.config.models])
-    megabytes = sum(file.stat().st_size for path in paths for file in pruning.every_file(path)) / 1e6
-    for path in paths:
-        say(f"  {short(path)}")
-    runs = _runs_in_dagster(store, nights)
-    amount = f"{count(len(paths), 'item')}, {megabytes:,.1f} MB"
-    if runs:
-        amount += f", and {count(len(runs), 'run')} in Dagster's database"
-    if not paths and not runs:
-        say("Nothing to prune.")
-    elif not delete:
-        say(f"Would delete {amount}. Pass --yes.")
-    else:
-        migrate(store)
-        pruning.remove(paths)
-        _tell_dagster(store, project.config.execution.key_prefix, runs)
-        say(f"Deleted {amount}.")
-
-
-def _runs_in_dagster(store: "Store", nights: set[str]) -> list[str]:
-    from dagster_detslice.execution import thinning
-    from dagster_detslice.execution.instance import has_instance, open_instance
-
-    if not nights or not has_instance(store) or not store.is_writable():
-        return []
-    with open_instance(store) as instance:
-        return thinning.runs_of(instance, store, nights)
-
-
-def _tell_dagster(store: "Store", key_prefix: str, runs: list[str]) -> None:
-    """So that it shows as materialized just what is left, although the runs that made that are gone."""
-    from dagster_detslice.defs import status
-    from dagster_detslice.defs.keys import Naming
-    from dagster_detslice.defs.prefix import prefix_of
-    from dagster_detslice.execution import thinning
-    from dagster_detslice.execution.instance import has_instance, open_instance
-
-    if has_instance(store):
-        naming = Naming(prefix_of(store, key_prefix))
-        with open_instance(store) as instance:
-            thinning.remove_runs(instance, store, runs)
-            status.bring_up_to_date(instance, store, naming)
