@@ -81,7 +81,8 @@ class Tick:
             else:
                 requests[night.id] = self._evaluation(night)
                 with_new_nights.add(request.night.series)
-        self._watch.remember()
+        if nights:  # confirming them may have found changes
+            self._watch.remember()
         return requests
 
     def _is_busy(self, request: NightRequest) -> bool:

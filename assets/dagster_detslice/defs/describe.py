@@ -8,7 +8,7 @@ from dagster_detslice.defs import views
 from dagster_detslice.defs.keys import Naming
 from dagster_detslice.defs.previews import CHOSEN_ROWS, preview
 from detslice.model.slice_keys import ALL
-from detslice.model.tables import TABLES
+from detslice.model.tables import TABLES, VERDICT_TABLES
 from detslice.project.night import Night
 from detslice.slices.views import VIEWS
 
@@ -63,7 +63,7 @@ def _of_other_stage(night: Night, stage: str) -> Metadata:
 def _of_table(night: Night, table: str) -> Metadata:
     if table in VIEWS:
         return views.shown(night, table)
-    if table in ("comparisons", "lost"):
+    if table in VERDICT_TABLES:
         return {"table": preview(CHOSEN_ROWS[table](getattr(night.verdict, table).lazy()))}
     if table in CHOSEN_ROWS:
         return {"table": preview(CHOSEN_ROWS[table](night.get(table)))}

@@ -46,7 +46,7 @@ def build_asset(naming: Naming) -> dg.AssetsDefinition:
                 context.log.info("Nothing was run: there is no checkpoint, or it has been run before.")
             if len(context.job_def.asset_layer.selected_asset_keys) > 1:
                 _ask_for_its_evaluation(project, store, night)
-            stored = {each.date: each for each in predicted.stored(store, night.dataset, night.model)}
+            stored = predicted.stored(store, night.dataset, night.model)
             return dg.Output(None, metadata=metadata(stored.get(night.date)) | command.metadata)
 
     return from_checkpoint

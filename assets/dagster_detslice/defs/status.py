@@ -104,7 +104,7 @@ def _bring_predicted_up_to_date(
         if predicted.is_predicted(store, night.request.predictions.path):
             of_model[night.request.dataset, night.request.model].append(night.request.night)
     for (dataset, model), own in of_model.items():
-        stored = {each.date: each for each in predicted.stored(store, dataset, model)}
+        stored = predicted.stored(store, dataset, model)
         gone |= shown.intersection(str(each) for each in own if each.date not in stored)
         for each in own:
             if each.date in stored and str(each) not in shown:

@@ -32,6 +32,13 @@ def stamp(path: Location) -> Stamp:
     return _local_stamp(path.stat()) if isinstance(path, Path) else _remote_stamp(path.fs.info(path.path))
 
 
+def stamp_if_any(path: Location) -> Stamp | None:
+    try:
+        return stamp(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
 def stamps(paths: list[Location]) -> list[Stamp]:
     listings = _listings_around(paths)
     if not listings:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from detslice.model.dates import YEAR_FIRST, dates_in
-from detslice.model.paths import Location, Stamp, listing, parts_below, stamp
+from detslice.model.paths import Location, listing, parts_below, stamp_if_any
 
 DATE = "{date}"
 _YEAR_LAST = re.compile(r"\d\d?[-_.]\d\d?[-_.]\d{4}")
@@ -28,7 +28,7 @@ class Arrivals(NamedTuple):
 def arrivals_at(pattern: Location, known: Container[str] = ()) -> Arrivals:
     """It lists one folder. On S3, the `known` paths further down are taken to be there, to save a request each."""
     if DATE not in str(pattern):
-        whole = _stamp_if_any(pattern)
+        whole = stamp_if_any(pattern)
         return Arrivals([Arrival(pattern, None, whole.version)] if whole else [], [], [])
     folder, arrivals = base_folder(pattern), Arrivals([], [], [])
     first, *below = parts_below(folder, pattern)
@@ -51,15 +51,8 @@ def _sign_below(path: Location, known: Container[str]) -> str | None:
     """None if nothing is there."""
     if not isinstance(path, Path):
         return "" if str(path) in known or path.exists() else None
-    found = _stamp_if_any(path)
+    found = stamp_if_any(path)
     return found.version if found else None
-
-
-def _stamp_if_any(path: Location) -> Stamp | None:
-    try:
-        return stamp(path)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
 
 
 def base_folder(pattern: Location) -> Location:

@@ -16,7 +16,7 @@ from functools import cached_property
 from pydantic import BaseModel
 
 from detslice.model.errors import InputError
-from detslice.model.paths import Location, listing, locate, stamp
+from detslice.model.paths import Location, listing, locate, stamp_if_any
 from detslice.model.request import INPUTS, Input, Request
 from detslice.model.settings import Settings
 from detslice.project.inputs import as_input, input_at, stamped
@@ -211,7 +211,7 @@ def _key(path: Location | str, role: str, settings: Settings) -> str:
 
 
 def _sign_of(path: Location) -> str:
-    try:
-        return stamp(path).version
-    except (FileNotFoundError, NotADirectoryError):
-        raise InputError(f"{path} does not exist.") from None
+    found = stamp_if_any(path)
+    if found is None:
+        raise InputError(f"{path} does not exist.")
+    return found.version

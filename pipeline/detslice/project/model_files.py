@@ -66,7 +66,7 @@ class ModelFiles:
 
     @cached_property
     def _stored(self) -> list[predicted.Predicted]:
-        return predicted.stored(self.lookout.store, self.model.dataset, self.model.name)
+        return list(predicted.stored(self.lookout.store, self.model.dataset, self.model.name).values())
 
     def _has_output(self, night: predicted.Predicted) -> bool:
         output = night.folder / self.model.predict_output

@@ -40,8 +40,8 @@ def predict(project: Project, store: Store, night: NightKey, run: Runner) -> Non
     if model is None or request is None:
         return
     predicted.save_request(store, request)
-    others = [] if predicted.is_to_be_run_again(store, request) else predicted.stored(store, night.dataset, night.model)
-    for other in others:
+    others = {} if predicted.is_to_be_run_again(store, request) else predicted.stored(store, night.dataset, night.model)
+    for other in others.values():
         if other.checkpoint == request.checkpoint.fingerprint and (other.folder / model.predict_output).exists():
             # Each checkpoint is run once, under however many dates it stands.
             predicted.save(store, request, other.folder / model.predict_output)

@@ -30,16 +30,17 @@ def folder_of(store: Store, dataset: str, model: str) -> Location:
     return store.root / PREDICTED / series_file_name(dataset, model)
 
 
-def stored(store: Store, dataset: str, model: str) -> list[Predicted]:
-    """Oldest first."""
+def stored(store: Store, dataset: str, model: str) -> dict[datetime.date, Predicted]:
+    """By date, oldest first."""
     folder = folder_of(store, dataset, model)
     entries = listing(folder)
     marks = filter(None, map(_MARK.fullmatch, sorted(entries)))
-    return [
+    nights = [
         Predicted(datetime.date.fromisoformat(mark[1]), mark[2], folder / mark[1], entries[mark[0]])
         for mark in marks
         if mark[1] in entries
     ]
+    return {night.date: night for night in nights}
 
 
 def is_to_be_run_again(store: Store, request: PredictRequest) -> bool:
