@@ -1,4 +1,8 @@
-"""How much of each target the other targets' boxes cover."""
+"""How much of each target the other targets' boxes cover.
+
+A box that lies inside a larger one of another class is taken to be a part of it, or in front of it: a person's box does
+not hide their helmet.
+"""
 
 import polars as pl
 import torch
@@ -10,14 +14,15 @@ from detslice.model.reading import PROPERTY
 from detslice.model.rows import OVERLAP
 from detslice.model.settings import Attribute
 from detslice.ops import tensors
-from detslice.ops.boxes import Boxes
-from detslice.ops.pairs import overlapping
+from detslice.ops.boxes import Boxes, shared_area
+from detslice.ops.pairs import Pairs, overlapping
 from detslice.ops.segments import where
 
 GRID = 20  # cells a side
 CELLS = GRID**2
 LEVELS = ["none", "partial", "heavy"]
 NONE_UP_TO, PARTIAL_UP_TO = 40, 140  # cells: 10% and 35%, the edges that visibility has for `occlusion`
+INSIDE_FROM = 0.8  # of its area. A helmet may stick out of a person's box a little.
 
 
 def overlap_columns(targets: pl.DataFrame, asked: Attribute, device: torch.device) -> list[pl.Series]:
@@ -45,8 +50,7 @@ def covered_cells(targets: Boxes) -> Tensor:
     covered = torch.zeros_like(targets.image, dtype=torch.int32)
     side = GRID + 1
     for pairs in overlapping(targets, targets, 0.0):
-        distinct = where(pairs.a != pairs.b)
-        own, other = pairs.a.gather(0, distinct), pairs.b.gather(0, distinct)
+        own, other, _ = pairs.take(where((pairs.a != pairs.b) & ~_is_a_part(targets, pairs)))
         rows, slot = own.unique_consecutive(return_inverse=True)
         left, right = _cells_along(targets.x, targets.w, own, other)
         top, bottom = _cells_along(targets.y, targets.h, own, other)
@@ -61,6 +65,14 @@ def covered_cells(targets: Boxes) -> Tensor:
             depth[:, line] += depth[:, line - 1]
         covered[rows] = depth[:GRID, :GRID].clamp(max=1).sum((0, 1), dtype=torch.int32)
     return covered
+
+
+def _is_a_part(targets: Boxes, pairs: Pairs) -> Tensor:
+    """Whether each pair's first box lies inside the second, which is larger and of another class."""
+    own, other = targets.take(pairs.a), targets.take(pairs.b)
+    own_area, other_area = own.w * own.h, other.w * other.h
+    is_inside = shared_area(own, other) >= INSIDE_FROM * own_area
+    return is_inside & (own_area < other_area) & (own.label != other.label)
 
 
 def _cells_along(start: Tensor, length: Tensor, own: Tensor, other: Tensor) -> list[Tensor]:

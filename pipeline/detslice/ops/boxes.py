@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 
@@ -24,3 +25,10 @@ class Boxes(NamedTuple):
 
     def transposed(self) -> "Boxes":
         return Boxes(self.image, self.label, self.y, self.x, self.h, self.w)
+
+
+def shared_area(a: Boxes, b: Boxes) -> Tensor:
+    """[N]: of the two boxes at each position."""
+    width = torch.minimum(a.x + a.w, b.x + b.w) - torch.maximum(a.x, b.x)
+    height = torch.minimum(a.y + a.h, b.y + b.h) - torch.maximum(a.y, b.y)
+    return width.clamp(min=0) * height.clamp(min=0)
