@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+import detslice
+from detslice.attributes.columns import SCOPES
+from detslice.model.expression import FUNCTIONS
 from detslice.project import config
 from detslice.protocols import PROTOCOLS
 from detslice.read import FORMATS
@@ -44,6 +47,16 @@ def test_the_project_files_in_the_docs_and_the_sample_are_valid(tmp_path):
         assert config.Project.load(path).config.models[0].gates
 
 
+def test_the_examples_of_own_slices_run_on_the_sample(sample, tmp_path, monkeypatch):
+    (tmp_path / "a.toml").write_text(blocks("slices.md", "toml")[0])
+    project = config.Project.load(tmp_path / "a.toml")
+    (model,) = project.config.models
+    paths = sample / "labels.json", sample / "predictions" / f"{NIGHTS[0]}.json"
+    result = detslice.evaluate(*paths, attributes=project.settings(model).attributes)
+    assert [floor.targets > 0 for floor in detslice.judge(None, result, floors=model.gates).floors] == [True, True]
+    assert len(eval(blocks("slices.md")[1], {"result": result})) > 0
+
+
 def test_the_project_files_with_checkpoints_are_valid(tmp_path):
     (tmp_path / "a.toml").write_text(blocks("checkpoints.md", "toml")[0])
     for path in (tmp_path / "a.toml", ROOT / "examples" / "hugging_face" / "detslice.toml"):
@@ -70,6 +83,7 @@ def test_the_column_reference_is_current():
                 for n in m.model_fields
             ],
         ),
+        ("slices.md", [*SCOPES, *sorted(set(FUNCTIONS) - {"coalesce", "cast"})]),
         ("inputs.md", FORMATS),
         ("checking.md", RULES),
         ("protocols.md", PROTOCOLS),
@@ -82,5 +96,5 @@ def test_every_name_is_documented(page, names):
 
 def test_links_lead_somewhere():
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    links = [page.parent / link for page in pages for link in re.findall(r"\]\(([^)#]+)", page.read_text())]
+    links = [page.parent / link for page in pages for link in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())]
     assert [link for link in links if not link.exists()] == []

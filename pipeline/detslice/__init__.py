@@ -6,11 +6,23 @@ from typing import TYPE_CHECKING, Any
 from detslice.model.errors import InputError
 
 if TYPE_CHECKING:
-    from detslice.api import Result, compare, evaluate, judge, load, lost, rank
+    from detslice.api import Result, compare, evaluate, judge, label_mistakes, load, lost, rank
     from detslice.model.gate import Answer
     from detslice.store.scan import scan
 
-__all__ = ["Answer", "InputError", "Result", "compare", "evaluate", "judge", "load", "lost", "rank", "scan"]
+__all__ = [
+    "Answer",
+    "InputError",
+    "Result",
+    "compare",
+    "evaluate",
+    "judge",
+    "label_mistakes",
+    "load",
+    "lost",
+    "rank",
+    "scan",
+]
 _ELSEWHERE = {"Answer": "detslice.model.gate", "scan": "detslice.store.scan"}
 
 

@@ -1,29 +1,37 @@
-"""The Python interface: `evaluate`, `load`, `compare`, `lost`, `judge` and `rank`."""
+"""The Python interface: `evaluate`, `load`, `compare`, `lost`, `judge`, `rank` and `label_mistakes`."""
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from detslice import protocols
+from detslice.attributes.pixels import ImageFiles
 from detslice.comparing.ranking import Ranking, rank_models
 from detslice.comparing.sides import Compared
+from detslice.explain.agreement import agreed
 from detslice.graph import Run
 from detslice.model import advice, progress
 from detslice.model.account import Account
 from detslice.model.errors import InputError
 from detslice.model.floors import require_checkable
 from detslice.model.gate import Gate
+from detslice.model.paths import locate
+from detslice.model.pixels import pixel_notes
 from detslice.model.rows import MemorySpool
 from detslice.model.settings import Settings
 from detslice.model.verdict import Baseline, CompareOptions, Criteria, NoBaseline, Verdict, require_run_count
-from detslice.model.wording import printable
+from detslice.model.wording import printable, some
 from detslice.ops.tensors import pick_device
 from detslice.query.evaluation import OWN_TABLES, Evaluation
+from detslice.read.image_files import ImagePlaces
 from detslice.stages import STAGES
 from detslice.store.folder import Store
 from detslice.store.history import History
+
+if TYPE_CHECKING:
+    from detslice.project.night import Night
 
 _VALIDATED = ("valid_rows", "catalog")  # all other stages follow from these
 
@@ -41,7 +49,7 @@ class Result(Evaluation):
     @property
     def notes(self) -> list[str]:
         """Any suspicions of the files first, and then anything that was set aside, cut or assumed."""
-        return list(map(advice.as_keywords, self._run.get("notes")))
+        return list(map(advice.as_keywords, [*self._run.get("notes"), *pixel_notes(self.scan("pixels"))]))
 
     @property
     def account(self) -> Account | None:
@@ -53,26 +61,27 @@ class Result(Evaluation):
         """A pickle holds the valid rows and the tables so far, but no tensor, so it opens on any machine."""
         values = self._run.values
         kept = {name: values[name] for name in (*_VALIDATED, "official_figures", *OWN_TABLES) if name in values}
-        return _in_memory, (kept, "cpu" if values["device"].type == "cpu" else "auto")
+        return _in_memory, (kept, values["image_files"], "cpu" if values["device"].type == "cpu" else "auto")
 
 
 class _StoredResult(Result):
     """One that reads its tables from a results folder."""
 
-    def __init__(self, run: Run, folder: str) -> None:
-        super().__init__(run)
-        self._folder = folder
+    def __init__(self, night: "Night") -> None:
+        super().__init__(night)
+        self._night = night
 
     @property
     def notes(self) -> list[str]:
-        return list(map(advice.as_keywords, self._run.get("evaluations").select("notes").collect().item()))
+        return list(map(advice.as_keywords, self._night.unspelled_notes))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return load, (self._folder, self.id)
+        return load, (str(self._night.store.root), self.id)
 
 
-def _in_memory(values: dict[str, Any], device: str) -> Result:
-    sources = {"evaluation": None, "model": None, "device": pick_device(device)}
+def _in_memory(values: dict[str, Any], image_files: ImageFiles, device: str) -> Result:
+    sources: dict[str, Any] = {"evaluation": None, "model": None, "device": pick_device(device)}
+    sources |= {"image_folder": image_files, "image_files": image_files}
     return Result(Run(STAGES, values["catalog"].settings, values | sources))
 
 
@@ -82,6 +91,7 @@ def evaluate(
     *,
     images: Any = None,
     image_attributes: Any = None,
+    image_folder: str | os.PathLike[str] | None = None,
     device: str = "auto",
     **settings: Any,
 ) -> Result:
@@ -89,13 +99,17 @@ def evaluate(
 
     Each side is a path, a polars or Arrow table, or a torchvision-style list with one dict per image.
     `images` limits the image set: a list of ids, a table, a folder or a list file. `image_attributes` is
-    a table that adds properties to the images. Other keywords are the settings in docs/settings.md.
-    Raises `InputError` for anything that the caller can put right.
+    a table that adds properties to the images. `image_folder` holds their files, if those are not in their usual place.
+    Other keywords are the settings in docs/settings.md. Raises `InputError` for anything that the caller can put right.
     """
     chosen = Settings.parse(settings)
     protocols.require_known(chosen.protocol)
     pick_device(device)  # a mistake in it should not wait for the reading
+    if image_folder is not None and not (_as_path(image_folder) and locate(image_folder).is_dir()):
+        raise InputError(f"`image_folder` {some([image_folder])} is not a folder.")
+    image_files = ImageFiles(ImagePlaces(_as_path(image_folder), _as_path(images), _as_path(targets), chosen.split))
     sources = {
+        "image_files": image_files,
         "given_targets": targets,
         "given_predictions": predictions,
         "given_images": images,
@@ -106,10 +120,15 @@ def evaluate(
     with advice.spelled(advice.as_keywords):
         validated = {name: reading.get(name) for name in _VALIDATED}
     # A run of its own goes on from there, so that the result does not keep the inputs alive.
-    result = _in_memory(validated, device)
+    result = _in_memory(validated, image_files, device)
     for suspicion in result.catalog.suspicions:
         progress.log.warning(printable(f"Check the files: {advice.as_keywords(suspicion)}"))
     return result
+
+
+def _as_path(given: object) -> str | None:
+    """In full, since the images are read later, perhaps from another working folder."""
+    return str(locate(given).absolute()) if isinstance(given, str | os.PathLike) else None
 
 
 def load(results: str | os.PathLike[str], name: str | None = None, *, dataset: str | None = None) -> Result:
@@ -121,7 +140,7 @@ def load(results: str | os.PathLike[str], name: str | None = None, *, dataset: s
     store = Store(results)
     history = History(store)
     state = NightState.open(store, history.find(name, dataset), history)
-    return _StoredResult(Night(state, writable=False), str(store.root))
+    return _StoredResult(Night(state, writable=False))
 
 
 Runs = Result | Sequence[Result]  # a baseline: one run, or several of one recipe
@@ -158,6 +177,14 @@ def rank(models: Mapping[str, Result], **options: Any) -> Ranking:
     if not isinstance(models, Mapping):
         raise InputError("Give the models as a dict from each one's name to its result.")
     return rank_models({name: _as_compared(result) for name, result in models.items()}, CompareOptions.parse(options))
+
+
+def label_mistakes(runs: Sequence[Result]) -> pl.DataFrame:
+    """The last run's `label_mistakes`, ranked by what all runs agree on. `runs` says how many suspect each place."""
+    if not isinstance(runs, list | tuple) or not runs:
+        raise InputError("Give a list of results. The last one's mistakes are listed, and the others are consulted.")
+    *witnesses, own = (_require_result(run).label_mistakes for run in runs)
+    return agreed(own, witnesses)
 
 
 def _verdict(baseline: Runs, candidate: Result, options: CompareOptions) -> Verdict:

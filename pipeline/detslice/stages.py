@@ -9,6 +9,9 @@ An input that is not a stage is one of these sources:
                  what the evaluation is held against
     evaluation, model
                  its id and its model's name, if it is stored
+    image_folder, image_files
+                 the dataset's `ImageFiles`, under two names. What reads the first is made again when the user names
+                 another folder. The second serves only slices by pixels, which stay as they were measured.
     device       where matching runs
     spool        where validation puts its batches
 """
@@ -21,13 +24,15 @@ import polars as pl
 
 from detslice import protocols
 from detslice.attributes.assign import make_catalog, object_attributes
+from detslice.attributes.pixels import pixels_table
 from detslice.comparing.floors import check_floors
 from detslice.comparing.verdicts import judge
 from detslice.explain.calibration import calibration_table
 from detslice.explain.errors import confusions_table, errors_table
+from detslice.explain.mistakes import label_mistakes_table
 from detslice.explain.objects import images_table, predictions_table, targets_table
 from detslice.explain.thresholds import thresholds_table
-from detslice.explain.weak import weak_slices_table
+from detslice.explain.weak import false_pockets_table, weak_slices_table
 from detslice.graph import Graph, Stage
 from detslice.match.matches import ShardMatches
 from detslice.match.merge import merge_matches
@@ -118,10 +123,10 @@ STAGES = Graph(
         Stage(
             "catalog",
             make_catalog,
-            inputs=("valid_rows",),
+            inputs=("valid_rows", "image_files"),
             settings=tuple(Settings.model_fields),  # later stages find their settings in the catalog
             makes=Catalog,
-            version=3,
+            version=4,
             group="validate",
             about="The images, classes and settings that this evaluation's tables refer to.",
         ),
@@ -155,10 +160,10 @@ STAGES = Graph(
         Stage(
             "attributes",
             object_attributes,
-            inputs=("valid_rows", "matches", "device"),
+            inputs=("valid_rows", "matches", "device", "image_files"),
             settings=("sizes", "attributes"),
             makes=Attributes,
-            version=2,
+            version=3,
             group="match",
             about="Each object's size, and each target's overlap and sliced properties.",
         ),
@@ -174,7 +179,10 @@ STAGES = Graph(
         _table("by_threshold", "views", by_threshold, "catalog", "slices"),
         _table("errors", "explain", errors_table, "slicer"),
         _table("confusions", "explain", confusions_table, "slicer"),
-        _table("weak_slices", "explain", weak_slices_table, "slicer"),
+        _table("pixels", "explain", pixels_table, "catalog", "matches", "image_folder"),
+        _table("weak_slices", "explain", weak_slices_table, "slicer", "pixels", version=2),
+        _table("false_pockets", "explain", false_pockets_table, "slicer", "pixels"),
+        _table("label_mistakes", "explain", label_mistakes_table, "rows", "pixels"),
         _table("thresholds", "explain", thresholds_table, "slicer"),
         _table("calibration", "explain", calibration_table, "slicer"),
         Stage(

@@ -8,6 +8,7 @@ import pytest
 import torch
 from polars.testing import assert_frame_equal
 
+from detslice.attributes.pixels import ImageFiles
 from detslice.graph import Run
 from detslice.match.shard import Shard, plan_shards
 from detslice.model import figures, rows
@@ -30,6 +31,7 @@ FLOORS = ["recall >= 0.1", "ap >= 0.1", "recall >= 0.1 at score 0.333"]
 def in_memory(scene, **settings):
     sources = dict(zip(("given_targets", "given_predictions"), scene, strict=True))
     sources |= {"given_images": None, "given_image_attributes": None, "spool": MemorySpool()}
+    sources |= {"image_files": ImageFiles()}
     return Run(STAGES, Settings(**settings), sources | {"device": torch.device("cpu")})
 
 

@@ -5,6 +5,7 @@ import json
 import re
 
 import numpy as np
+import polars as pl
 
 import detslice
 
@@ -30,6 +31,13 @@ def labels(targets, images=(1,), classes=(1,)):
 
 def run(targets, predictions, image_ids=(1,), declared=(1,), **settings):
     return detslice.evaluate(labels(targets, image_ids, declared), predictions, **settings)
+
+
+def one_per_image(hits, **columns):
+    """One target per image, found with score 0.9 where `hits` says so."""
+    box = dict(zip("xywh", A, strict=True))
+    targets = pl.DataFrame({"image_id": np.arange(len(hits)), "category_id": 1, **box, **columns})
+    return targets, targets.filter(hits).select("image_id", "category_id", *"xywh", score=0.9)
 
 
 def figure(result, metric="AP", class_name="all"):

@@ -22,7 +22,8 @@ SHARED_STEPS = {
     "validate": ("valid_rows", "rejected", "catalog", "images"),
     "describe_targets": ("attributes", "targets"),
     "views": ("by_class", "by_size", "by_occlusion", "by_threshold"),
-    "explain": ("errors", "confusions", "weak_slices", "thresholds", "calibration"),
+    "explain": ("errors", "confusions", "thresholds", "calibration"),
+    "findings": ("weak_slices", "false_pockets", "label_mistakes"),
     "finish": ("evaluations", "report"),
 }
 

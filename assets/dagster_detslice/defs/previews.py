@@ -32,6 +32,15 @@ def _surest_first(lost: pl.LazyFrame) -> pl.LazyFrame:
     return rows.select("image_id", "class_name", "size", "occlusion", "error", r"^.*_score$", "finding", *"xywh")
 
 
+def _by_name(findings: pl.LazyFrame) -> pl.LazyFrame:
+    return _named(findings).select("rank", "slice", pl.exclude("rank", "slice", *SLICE_KEY))
+
+
+def _darkest_first(pixels: pl.LazyFrame) -> pl.LazyFrame:
+    """After the images that could not be read."""
+    return pixels.filter(pl.col("target").is_null()).drop("target", "image_hash").sort("brightness", "image_id")
+
+
 def _named(rows: pl.LazyFrame) -> pl.LazyFrame:
     """One column for the five of a slice's key, which would fill the screen."""
     few = rows.collect()
@@ -46,7 +55,11 @@ CHOSEN_ROWS: dict[str, Callable[[pl.LazyFrame], pl.LazyFrame]] = {
     "slice_ap": _weakest_first,
     "comparisons": _findings_first,
     "lost": _surest_first,
-    **dict.fromkeys(("rejected", "confusions", "weak_slices", "thresholds"), lambda rows: rows),
+    "weak_slices": _by_name,
+    "false_pockets": _by_name,
+    "label_mistakes": lambda rows: rows.with_columns(pl.col("also_in").list.len()),
+    "pixels": _darkest_first,
+    **dict.fromkeys(("rejected", "confusions", "thresholds"), lambda rows: rows),
 }
 
 

@@ -1,1 +1,1 @@
-"""What images and objects are sliced by: sizes, overlap, and the labels' own properties."""
+"""What images and objects are sliced by: sizes, overlap, the labels' own properties, pixels and expressions."""

@@ -12,6 +12,7 @@ from detslice.model import advice
 from detslice.model.catalog import FEW_VIDEOS, Inventory, group_count
 from detslice.model.errors import InputError
 from detslice.model.reading import PROPERTY
+from detslice.model.reasons import BUILT_IN
 from detslice.model.rows import OVERLAP, properties
 from detslice.model.settings import Attribute
 from detslice.model.wording import count, some
@@ -35,8 +36,7 @@ class SlicedImages(NamedTuple):
 
 def sliced_images(inventory: Inventory, targets: pl.DataFrame, asked: dict[str, Attribute]) -> SlicedImages:
     """Raises `InputError` if any attribute that was asked for, of images or of targets, cannot be sliced."""
-    targets = _rename(targets, _RESERVED, "target_")
-    images = _rename(inventory.images, {*_RESERVED, *properties(targets.columns)}, "image_")
+    images, targets = renamed_properties(inventory.images, targets)
     given = {spelling for name in inventory.facts.given_attributes for spelling in (name, f"image_{name}")}
     has_few_videos = 1 < group_count(images) < FEW_VIDEOS and PROPERTY + "group" not in targets
     if PROPERTY + "group" not in images and ("group" in asked or has_few_videos):
@@ -44,11 +44,14 @@ def sliced_images(inventory: Inventory, targets: pl.DataFrame, asked: dict[str, 
         given.add("group")
     known = [*properties(images.columns), *properties(targets.columns), OVERLAP]
     if strange := [name for name in asked if name not in known]:
-        raise InputError(f"There is no attribute {some(strange)} to slice. The labels have {some(known, 20)}.")
-    for name in asked.keys() & properties(targets.columns):
-        _values(name, targets[PROPERTY + name], asked[name])
+        raise InputError(
+            f"There is no attribute {some(strange)} to slice. The labels have {some(known, 20)}, "
+            f"and the built-in ones are {', '.join(BUILT_IN)}."
+        )
 
     of_images, of_targets = _chosen(images, asked, given), _chosen(targets, asked)
+    for name in asked.keys() & of_targets.keys():
+        _values(name, targets[PROPERTY + name], of_targets[name])
     unsliced = {
         name: rows[PROPERTY + name]
         for rows, chosen in ((images, of_images), (targets, of_targets))
@@ -63,6 +66,21 @@ def sliced_properties(targets: pl.DataFrame, asked: dict[str, Attribute]) -> lis
     targets = _rename(targets, _RESERVED, "target_")
     kept = _keep(targets, _chosen(targets, asked))
     return [kept[PROPERTY + name] for name in properties(kept.columns)]
+
+
+def renamed_properties(images: pl.DataFrame, targets: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Both, with a name of its own for each property."""
+    targets = _rename(targets, _RESERVED, "target_")
+    return _rename(images, {*_RESERVED, *properties(targets.columns)}, "image_"), targets
+
+
+def as_typed(values: pl.Series) -> pl.Series:
+    """A property as numbers or truth values, if it has only those, or else as text that is spelled one way."""
+    if (numbers := _numbers(values)) is not None:
+        return numbers
+    text = as_text(values).str.strip_chars().replace("", None)
+    truths = folded(text).replace_strict({"true": True, "false": False}, default=None, return_dtype=pl.Boolean)
+    return truths if 0 < truths.count() == text.count() else _spelled_one_way(text)
 
 
 def _rename(rows: pl.DataFrame, taken: set[str], prefix: str) -> pl.DataFrame:
@@ -87,12 +105,26 @@ def _chosen(rows: pl.DataFrame, asked: dict[str, Attribute], given: Collection[s
     for name in sorted(properties(rows.columns)):
         values = rows[PROPERTY + name]
         if name in asked:
-            chosen[name] = asked[name]
+            chosen[name] = asked[name] if asked[name].bins else _with_default_bins(name, values)
         elif (name in given or not _BOOKKEEPING.search(name)) and _has_few_values(values):
             chosen[name] = Attribute()
         elif name in given and (how := _way_to_slice(name, values)):
             chosen[name] = how
     return chosen
+
+
+def _with_default_bins(name: str, values: pl.Series) -> Attribute:
+    """Quartiles for a measurement. Whole numbers may be codes, and get a slice each as long as they are few enough."""
+    numbers = None if _is_a_name(name) else _numbers(values)
+    if numbers is None:
+        return Attribute()
+    most = MAX_VALUES if (numbers == numbers.round()).all() else FEW_NUMBERS
+    return Attribute(bins=quartile_edges(numbers) or None) if numbers.drop_nulls().n_unique() > most else Attribute()
+
+
+def _is_a_name(name: str) -> bool:
+    """Whether the property's numbers only tell things apart."""
+    return bool(_BOOKKEEPING.search(name)) and name.lower() not in ("timestamp", "height", "width", "depth", "rotation")
 
 
 def _has_few_values(values: pl.Series) -> bool:
@@ -101,14 +133,14 @@ def _has_few_values(values: pl.Series) -> bool:
         return False
     numbers = _numbers(distinct)
     if numbers is None:
-        return _folded(as_text(distinct)).n_unique() <= FEW_WORDS
+        return folded(as_text(distinct)).n_unique() <= FEW_WORDS
     return len(distinct) <= FEW_NUMBERS and bool((numbers == numbers.round()).all())
 
 
 def _numbers(values: pl.Series) -> pl.Series | None:
     """None if any value is a word. Words for a missing value are null."""
     if values.dtype == pl.String:
-        values = values.set(_folded(values).is_in(_MISSING).fill_null(False), None)
+        values = values.set(folded(values).is_in(_MISSING).fill_null(False), None)
     with suppress(InputError):  # commas that could be read in two ways leave it text
         numbers = as_number(values)
         return numbers if 0 < numbers.count() == values.count() else None
@@ -146,15 +178,15 @@ def _remarks(unsliced: dict[str, pl.Series]) -> list[str]:
     return remarks
 
 
-def _folded(text: pl.Series) -> pl.Series:
+def folded(text: pl.Series) -> pl.Series:
     return text.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
 
 
 def _spelled_one_way(text: pl.Series) -> pl.Series:
     """`Rain` and `rain` are one value, spelled as it is most often."""
     spellings = text.alias("text").value_counts().sort("count", "text", descending=True)
-    usual = spellings.with_columns(folded=_folded(spellings["text"])).select(pl.first("text").over("folded"))
-    usual_text = usual.to_series().set(_folded(spellings["text"]) == "unknown", "unknown")
+    usual = spellings.with_columns(folded=folded(spellings["text"])).select(pl.first("text").over("folded"))
+    usual_text = usual.to_series().set(folded(spellings["text"]) == "unknown", "unknown")
     return text if usual_text.equals(spellings["text"]) else text.replace(spellings["text"], usual_text)
 
 

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from detslice.cli import compare, evaluate, init, nights, options, pictures, prune, rank, run, serve
+from detslice.cli import compare, evaluate, init, mistakes, nights, options, pictures, prune, rank, run, serve
 from detslice.cli.terminal import complain
 from detslice.model.errors import InputError, RunError
 
@@ -26,6 +26,7 @@ for command in (
     nights.accept,
     pictures.report,
     pictures.show,
+    mistakes.mistakes,
     init.init,
     run.run,
     prune.prune,

@@ -22,7 +22,7 @@ def evaluate(
     dataset: Annotated[Text, option("Default: the name of TARGETS.", "NAME")] = None,
     model: Annotated[Text, option("Default: the name of PREDICTIONS.", "NAME")] = None,
     date: Annotated[Text, option("The night, as YYYY-MM-DD. Default: today.", "DAY")] = None,
-    image_folder: Annotated[Text, option("Where the image files are, for pictures.", "DIR")] = None,
+    image_folder: o.ImageFolder = None,
     as_json: o.AsJson = False,
     images: o.Images = None,
     image_attributes: o.ImageAttributes = None,
@@ -52,6 +52,7 @@ def evaluate(
     max_detections: Annotated[
         int | None, option("COCO's cap per image and class. Default: 100.", "N", COUNTING)
     ] = None,
+    slices: o.Slices = None,
     shards: Annotated[int | None, option("Image shards. Default: by size.", "N", COUNTING)] = None,
     device: Annotated[str, option("auto (default), cpu or cuda.", "NAME", COUNTING)] = "auto",
     more: o.More = None,
@@ -83,13 +84,13 @@ def evaluate(
         from detslice.model.paths import locate
         from detslice.model.request import Request
         from detslice.model.verdict import ACCEPTED, Criteria, NoBaseline, Verdict
+        from detslice.project.changed_images import with_images_as_they_are
         from detslice.project.config import Execution, Project
         from detslice.project.inputs import input_at
         from detslice.project.night import Night
-        from detslice.project.submit import under_stored_rules, with_earlier_criteria
+        from detslice.project.submit import with_earlier_criteria
         from detslice.stages import RULES_VERSION
         from detslice.store.folder import Store
-        from detslice.store.history import History
         from detslice.store.migration import migrate
 
         settings = o.settings_from(context.params)
@@ -117,7 +118,7 @@ def evaluate(
             "shards": shards,
             "device": device,
         }
-        request = with_earlier_criteria(store, under_stored_rules(History(store), Request.parse(fields, "options")))
+        request = with_images_as_they_are(store, with_earlier_criteria(store, Request.parse(fields, "options")))
         if criteria.floors and store.has("evaluations", request.id) and not store.is_pruned(request.id):
             require_checkable(Night.open(store, request.id).floor_results(criteria.floors))  # before they are saved
         night = ensure_evaluated(request, store, execution, even_if_pruned=True)
@@ -171,6 +172,8 @@ def check(
     target_classes: o.ClassNames = None,
     prediction_classes: o.ClassNames = None,
     class_map: o.ClassMap = None,
+    slices: o.Slices = None,
+    image_folder: o.ImageFolder = None,
     more: o.More = None,
 ) -> None:
     """Say what the files hold and how they are read, without evaluating or writing anything."""
@@ -178,7 +181,7 @@ def check(
         from detslice.report.inputs import describe_inputs
 
         sections, refusal = describe_inputs(
-            targets, predictions, images, image_attributes, o.settings_from(context.params)
+            targets, predictions, images, image_attributes, image_folder, o.settings_from(context.params)
         )
     for position, (title, lines) in enumerate(sections.items()):
         if position:

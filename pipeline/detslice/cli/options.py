@@ -1,5 +1,6 @@
 """Options that several commands share, and how they become settings."""
 
+import re
 import tomllib
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Annotated, Any
@@ -49,6 +50,16 @@ ClassNames = Annotated[
     Text, option("Names for class ids: A,B, or 1=A,2=B, or a file of names or with id2label.", "NAMES", READING)
 ]
 ClassMap = Annotated[Text, option("Rename or merge classes; an empty name drops one.", "A=B,C=", READING)]
+ImageFolder = Annotated[Text, option("Where the image files are. Default: their usual place.", "DIR")]
+Slices = Annotated[
+    list[str] | None,
+    option(
+        "Also slice by an attribute, a built-in reason or an expression: brightness, or 'tall: h > 2 * w'.",
+        "TEXT",
+        COUNTING,
+        "--slice",
+    ),
+]
 More = Annotated[list[str] | None, option("Any setting of docs/settings.md, as TOML.", "KEY=VALUE", COUNTING, "--set")]
 Floors = Annotated[
     list[str] | None,
@@ -138,7 +149,26 @@ def settings_from(parameters: dict[str, Any]) -> "Settings":
         more = tomllib.loads("\n".join(parameters.get("more") or []))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f'--set takes TOML, such as sizes.by="height" or min_targets=50: {error}') from None
+    if slices := parameters.get("slices"):
+        more["attributes"] = _with_slices(more.get("attributes", {}), slices)
     return Settings.parse(values | more, "options")
+
+
+def _with_slices(attributes: Any, slices: list[str]) -> Any:
+    """Each is NAME, NAME: EXPRESSION, or an expression that is its own name. `--set` may give a name bins."""
+    if not isinstance(attributes, dict):
+        return attributes
+    merged = dict(attributes)
+    for text in slices:
+        named = re.fullmatch(r"\s*([\w -]+?)\s*:(.*)", text, re.DOTALL)
+        name = named[1] if named else text.strip()
+        is_a_name = not named and re.fullmatch(r"[\w.-]+( [\w.-]+)?", name)
+        own = {} if is_a_name else {"expr": named[2].strip() if named else name}
+        earlier = merged.get(name, {})
+        if not isinstance(earlier, dict) or own.keys() & earlier.keys():
+            raise InputError(f"Two slices are called '{name}'.")
+        merged[name] = earlier | own
+    return merged
 
 
 def _pairs(name: str, text: str) -> dict[str, str]:

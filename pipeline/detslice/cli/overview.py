@@ -8,14 +8,15 @@ import polars as pl
 
 from detslice.cli.terminal import heading, say, table
 from detslice.model.gate import Answer
-from detslice.model.slice_keys import ALL, slice_name
+from detslice.model.slice_keys import ALL
 from detslice.model.wording import count
 from detslice.project.night import Night
-from detslice.report import words
+from detslice.query.evaluation import Evaluation
+from detslice.report import findings, words
 from detslice.report.words import number
 from detslice.slices import views
 
-MOST_CLASSES, MOST_VALUES, MOST_LISTED = 8, 6, 5
+MOST_CLASSES, MOST_VALUES, MOST_LISTED, MOST_POCKETS = 8, 6, 5, 3
 _JSON_KEYS = (
     "evaluation",
     "dataset",
@@ -77,15 +78,34 @@ def show_evaluation(night: Night) -> None:
     cells = [[name, *(number(value, 2) for value in steps[name])] for name in ("precision", "recall")]
     table(["", *(f"{value:g}" for value in steps["score_threshold"])], cells if len(steps) else [])
 
-    heading("Worst slices")
-    for row in tables.weak_slices.head(MOST_LISTED).iter_rows(named=True):
-        say(f"  {row['rank']}. {slice_name(row)}: {words.weakness(row)}")
-    if tables.weak_slices.is_empty():
-        say("  None stands out from the slices around it.")
+    _show_findings(tables)
     if notes := account.besides(night.notes) if account else night.notes:
         heading("Notes", "yellow")
         for note in notes:
             say(f"  {note}")
+
+
+def _show_findings(tables: Evaluation) -> None:
+    heading("Worst slices")
+    _show_listed(findings.weak_slices(tables, MOST_LISTED), len(tables.weak_slices), "weak_slices")
+    if tables.weak_slices.is_empty():
+        say("  None stands out from the slices around it.")
+    if tables.scan("pixels").head(1).collect().is_empty():
+        say("  Brightness, contrast and sharpness were not searched: no images were found (see --image-folder).", "dim")
+    if len(tables.false_pockets):
+        heading("Pockets of false positives")
+        _show_listed(findings.false_pockets(tables, MOST_POCKETS), len(tables.false_pockets), "false_pockets")
+    if places := len(tables.label_mistakes):
+        heading("Labels")
+        say(f"  Sure predictions contradict them in {count(places, 'place')}. `detslice mistakes` ranks those.")
+
+
+def _show_listed(shown: list[findings.Worded], total: int, table_name: str) -> None:
+    for finding in shown:
+        say(f"  {finding.row['rank']}. {finding.name}: {finding.claim}")
+        say(f"     {finding.cost}", "dim")
+    if total > len(shown):
+        say(f"  And {total - len(shown)} more in the table {table_name}.", "dim")
 
 
 def _slice_rows(night: Night) -> Iterator[list[str]]:
@@ -129,5 +149,5 @@ def evaluation_json(night: Night) -> dict[str, Any]:
         "account": night.account.model_dump() if night.account else None,
         "results": str(night.store.root),
         "summary": headline_figures(night),
-        **{name: night.tables.table(name).to_dicts() for name in (*views.VIEWS, "weak_slices")},
+        **{name: night.tables.table(name).to_dicts() for name in (*views.VIEWS, "weak_slices", "false_pockets")},
     }

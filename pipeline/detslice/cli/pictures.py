@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,12 +13,16 @@ from detslice.model import progress
 from detslice.model.errors import InputError
 from detslice.model.wording import count
 
-_WHICH = f"{o.WHICH} Default: the latest of all."
+if TYPE_CHECKING:
+    from detslice.project.night import Night
+    from detslice.query.cases import Case
+
+LATEST = f"{o.WHICH} Default: the latest of all."
 ImageFolder = Annotated[Text, option("Where the image files are. Default: the evaluation's.", "DIR")]
 
 
 def report(
-    evaluation: Annotated[Text, typer.Argument(metavar="[EVALUATION]", help=_WHICH, show_default=False)] = None,
+    evaluation: Annotated[Text, typer.Argument(metavar="[EVALUATION]", help=LATEST, show_default=False)] = None,
     results: o.ResultsFolder = None,
     out: Annotated[Path, option("Default: report.html.", "FILE")] = Path("report.html"),
     baseline: Annotated[Text, option("Default: its own, or else the one it was last compared with.", "NAME")] = None,
@@ -32,7 +36,7 @@ def report(
         from detslice.project import pairs
 
         night = o.stored_night(results, evaluation, dataset)
-        folder = _checked_folder(image_folder) or night.request.image_folder
+        folder = night.image_files_in(_checked_folder(image_folder))
         if baseline:
             verdict = pairs.verdict_against(
                 night, pairs.named_baseline(night, baseline), night.request.criteria.options
@@ -47,11 +51,13 @@ def report(
 
 
 def show(
-    where: Annotated[str, typer.Argument(metavar="[SLICE]", help="Such as 'pedestrian, heavy occlusion'.")] = "all",
+    where: Annotated[
+        str, typer.Argument(metavar="[SLICE]", help="Such as 'pedestrian, heavy occlusion', or a finding's name.")
+    ] = "all",
     outcome: Annotated[
         str, option("missed (default), found, false, or one type of false positive, such as duplicate.", "WHAT")
     ] = "missed",
-    evaluation: Annotated[Text, option(_WHICH, "NAME")] = None,
+    evaluation: Annotated[Text, option(LATEST, "NAME")] = None,
     results: o.ResultsFolder = None,
     dataset: o.OfDataset = None,
     out: Annotated[Path, option("Default: ./pictures.", "DIR")] = Path("pictures"),
@@ -60,29 +66,39 @@ def show(
 ) -> None:
     """Save annotated images for one slice and outcome, the worst first."""
     with showing_progress():
-        from detslice.model.slice_keys import attribute_values, select_slice, slice_name
-        from detslice.query import cases
-        from detslice.report import image_files
-        from detslice.report.drawing import Painter
+        from detslice.model.slice_keys import slice_name
+        from detslice.query import cases, selection
 
         night = o.stored_night(results, evaluation, dataset)
-        folder = _checked_folder(image_folder) or night.request.image_folder
-        key = select_slice(where, night.catalog, attribute_values(night.tables.slice_ap))
+        key = selection.select(where, night.tables)
         chosen = cases.by_outcome(night.tables, key, outcome, limit)
-        painter = Painter(night.tables, chosen, image_files.find_folder(folder, night.request, night.catalog))
-        names = []
-        for rank, case in enumerate(progress.counted(chosen, "Drawing"), 1):
-            parts = (
-                re.sub(r"[^\w=]+", "_", part)[:30] for part in (slice_name(key), outcome, f"{rank:03}", case.image_id)
-            )
-            names.append(out / f"{'-'.join(parts)}.jpg")
-            out.mkdir(parents=True, exist_ok=True)
-            names[-1].write_bytes(painter.jpeg(case, whole=True))
+        names, blanks = save_pictures(night, chosen, out, [slice_name(key), outcome], image_folder)
     for name, case in zip(names, chosen, strict=True):
         say(f"  {name}  {case.caption}")
     say(f"Saved {count(len(chosen), 'image')} for '{slice_name(key)}', outcome {outcome}, of {night.request.title}.")
-    if painter.blanks:
-        say(f"No image file was found for {painter.blanks:,} of them; name the folder with --image-folder.")
+    say_if_blank(blanks)
+
+
+def save_pictures(
+    night: "Night", chosen: list["Case"], out: Path, words: list[str], image_folder: str | None
+) -> tuple[list[Path], int]:
+    """The files, whose names start with those words, and how many of them have no image behind their boxes."""
+    from detslice.report.drawing import Painter
+
+    places = night.image_files_in(_checked_folder(image_folder)).places
+    painter = Painter(night.tables, chosen, places.folder(night.catalog))
+    names = []
+    for rank, case in enumerate(progress.counted(chosen, "Drawing"), 1):
+        parts = (re.sub(r"[^\w=]+", "_", part)[:30] for part in (*words, f"{rank:03}", case.image_id))
+        names.append(out / f"{'-'.join(parts)}.jpg")
+        out.mkdir(parents=True, exist_ok=True)
+        names[-1].write_bytes(painter.jpeg(case, whole=True))
+    return names, painter.blanks
+
+
+def say_if_blank(blanks: int) -> None:
+    if blanks:
+        say(f"No image file was found for {blanks:,} of them; name the folder with --image-folder.")
 
 
 def _checked_folder(image_folder: str | None) -> str | None:

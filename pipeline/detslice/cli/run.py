@@ -34,7 +34,8 @@ def run(
         ),
     ] = False,
     rescore: Annotated[
-        bool, option("Evaluate earlier nights on today's labels, even on images that are new.", None, None, "--rescore")
+        bool,
+        option("Evaluate earlier nights by today's rules, and even on images that are new.", None, None, "--rescore"),
     ] = False,
 ) -> None:
     """Evaluate all that is pending in detslice.toml, oldest first."""

@@ -23,7 +23,8 @@ class Aligned(Rows):
         predictions = dict(zip(own.catalog.classes, own.catalog.facts.predictions, strict=True))
         facts = own.catalog.facts.model_copy(update={"predictions": [predictions.get(n, 0) for n in labels.classes]})
         slicing = {"attributes": last.settings.attributes, "min_targets": last.settings.min_targets}
-        super().__init__(Catalog(labels.images, labels.classes, facts, own.settings.model_copy(update=slicing)))
+        settings = own.settings.model_copy(update=slicing)
+        super().__init__(Catalog(labels.images, labels.classes, facts, settings, last.catalog.box_attributes))
         self.own, self.labels, self._recoding = own, labels, recoding
         self._cut = -math.inf
 

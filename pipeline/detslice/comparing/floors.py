@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from detslice.attributes.assign import possible_values
 from detslice.model.catalog import Catalog
 from detslice.model.errors import InputError
 from detslice.model.floors import Floor, FloorResult, parse_floor
-from detslice.model.slice_keys import ALL, attribute_values, select_slice
+from detslice.model.slice_keys import ALL, Condition, attribute_values, select_slice
 from detslice.model.wording import some
 from detslice.slices.counts import slices_table
 from detslice.slices.patterns import Slicer
@@ -26,9 +25,8 @@ def check_floors(floors: Sequence[str], rows: Rows, slices: pl.LazyFrame, slice_
     return results
 
 
-def require_known_slices(floors: Sequence[str], catalog: Catalog, targets: pl.DataFrame) -> None:
-    """Raises `InputError` for a floor that could never be checked on these valid targets."""
-    values = possible_values(catalog, targets)
+def require_known_slices(floors: Sequence[str], catalog: Catalog, values: list[Condition]) -> None:
+    """Raises `InputError` for a floor that could never be checked where attributes have only these values."""
     for text in floors:
         try:
             _slice_of(parse_floor(text), catalog, values)

@@ -64,6 +64,7 @@ def _is_the_same(run: Rows, last: Rows, targets: pl.DataFrame, attributes: pl.Da
     return (
         run.catalog.classes == last.catalog.classes
         and run.settings.attributes == last.settings.attributes
+        and run.catalog.box_attributes == last.catalog.box_attributes
         and run.catalog.images.drop(from_predictions).equals(last.catalog.images.drop(from_predictions))
         and run.targets(*targets.columns).equals(targets)
         and run.target_attributes().equals(attributes)
@@ -132,7 +133,7 @@ def _named_rows(run: Rows, key: str) -> pl.DataFrame:
 def _shared_images(catalogs: list[Catalog], key: str, labelled: pl.Series, changed: pl.DataFrame) -> pl.DataFrame:
     """Flat labels list no empty image, so a run of those is taken to have seen every image that has no labels."""
     last = catalogs[-1].images
-    every = pl.concat((catalog.images for catalog in reversed(catalogs)), how="diagonal")
+    every = pl.concat((catalog.images for catalog in reversed(catalogs)), how="diagonal_relaxed")
     image = pl.col(key)
     kept = every.filter(pl.struct(CLASS_LISTS).n_unique().over(key) == 1) if last[CLASS_LISTS[0]].count() else every
     kept = kept.select(last.columns).unique(key, keep="first", maintain_order=True)

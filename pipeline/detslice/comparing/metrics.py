@@ -88,7 +88,9 @@ class Metrics:
         if operating := [side.operating for side in self.runs if side.operating is not None]:
             self.kept = self.found & (self.score >= torch.stack(operating)[:, self.label])
             self.means["recall_at_score"] = _Mean(every, self.kept)
-            self._false = self._confident_false_positives(operating)
+            false = self._confident_false_positives(operating)
+            self._false = {name: tensors.tensor(false[name]) for name in ("image", "label", "run")}
+            self._placed_false = self.slicer.placed(false)
             if same_scale:
                 self.means["score"] = self._where_found(self.score)
         groups = baseline.map(self.runs.index)
@@ -99,15 +101,15 @@ class Metrics:
         over = self.found[: self.bar].all(0) & self.found[-1]
         return _Mean(over, torch.where(self.found, values, values[: self.bar].mean(0)))
 
-    def _confident_false_positives(self, operating: list[Tensor]) -> dict[str, Tensor]:
-        parts = []
+    def _confident_false_positives(self, operating: list[Tensor]) -> pl.DataFrame:
+        parts, columns = [], self.slicer.prediction_columns("label")
         for run, (side, own_scores) in enumerate(zip(self.runs, operating, strict=True)):
             for classes in side.rows.blocks:
-                rows = side.rows.predictions(classes, "image", "label", "size", "score", "outcome")
+                rows = side.rows.predictions(classes, *columns, "score", "outcome")
                 confident = tensors.tensor(rows["score"]) >= own_scores[tensors.tensor(rows["label"])]
                 rows = rows.filter(pl.Series(confident.numpy()), pl.col("outcome") > IGNORED)
-                parts.append(rows.select("image", "label", "size").with_columns(run=pl.lit(run, pl.Int64)))
-        return {column.name: tensors.tensor(column) for column in pl.concat(parts)}
+                parts.append(rows.select(columns).with_columns(run=pl.lit(run, pl.Int64)))
+        return pl.concat(parts, rechunk=True)
 
     def targets(self, pattern: Pattern) -> Tensor:
         return self.slicer.targets(pattern)[: self.pooled.size]
@@ -121,7 +123,7 @@ class Metrics:
         return self.label, self.targets(pattern) & self.means[metric].over
 
     def _false_inside(self, pattern: Pattern) -> Tensor:
-        return self.slicer.predictions(pattern, self._false["image"], self._false["size"])
+        return self.slicer.predictions(pattern, self._placed_false)
 
     @cached_property
     def _false_sign(self) -> Tensor:
@@ -252,7 +254,8 @@ class Metrics:
     def _ap_differences(self, classes: range, tested: dict[Pattern, Tensor]) -> Iterator[tuple[Pattern, Tensor]]:
         """For one block, each pattern with its d as `_per_unit` sums it."""
         weight = level_weights(self.slicer.settings)[0]  # of `ap`, the first metric
-        rows = on_some_curve(self.pooled.predictions(classes, *BLOCK_COLUMNS, "model"), self.slicer)
+        columns = self.slicer.prediction_columns(*BLOCK_COLUMNS, "model")
+        rows = on_some_curve(self.pooled.predictions(classes, *columns), self.slicer)
         block = Block(rows, self.slicer.within(classes))
         # Each model's half of a unit has cells of its own, under the number 2 * unit + model.
         prediction_half = 2 * self.unit[block.image] + tensors.tensor(rows["model"])

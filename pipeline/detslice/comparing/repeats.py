@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from detslice.comparing.metrics import AP, FALSE_POSITIVES
+from detslice.model.catalog import Scope
 from detslice.slices.patterns import Pattern, Slicer
 
 
@@ -35,6 +36,7 @@ def _parents(pattern: Pattern, slicer: Slicer) -> Iterator[tuple[Pattern, bool]]
         yield pattern._replace(size=None), slicer.catalog.sizes[pattern.size] == "unknown"
     if pattern.occlusion is not None:
         yield pattern._replace(occlusion=None), True
-    if pattern.attribute is not None:
-        about = slicer.properties[pattern.attribute]
-        yield pattern._replace(attribute=None, value=None), not about.of_image or len(about.values) == 1
+    for condition in pattern.conditions:
+        about = slicer.properties[condition[0]]
+        others = tuple(each for each in pattern.conditions if each != condition)
+        yield pattern._replace(conditions=others), about.scope == Scope.TARGET or len(about.values) == 1

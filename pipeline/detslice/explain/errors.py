@@ -34,9 +34,9 @@ class _Ranked:
 
     def __init__(self, slicer: Slicer, classes: range, causes: Tensor, near_score: Tensor) -> None:
         """`slicer` is the one for these classes. `causes` and `near_score` have an entry for each of its targets."""
-        rows = slicer.rows.predictions(classes, "image", "label", "size", "score", "outcome", "target")
-        self.image, self.label, score, target = (tensors.tensor(rows[n]) for n in ("image", "label", "score", "target"))
-        self.size, self.outcome = (tensors.tensor(rows[name]).to(torch.int8) for name in ("size", "outcome"))
+        rows = slicer.rows.predictions(classes, *slicer.prediction_columns("label", "score", "outcome", "target"))
+        self.label, score, target = (tensors.tensor(rows[name]) for name in ("label", "score", "target"))
+        self.outcome, self.placed = tensors.tensor(rows["outcome"]).to(torch.int8), slicer.placed(rows)
         self.confident = score >= slicer.operating_score[self.label]
         self.starts = offsets(totals(self.label, slicer.classes))
 
@@ -102,7 +102,7 @@ def _counts_and_gains(
         ranked = _Ranked(part, classes, part_causes, near_score[part.ids])
         block = slice(classes.start, classes.stop)
         for enclosing, patterns in slicer.families.items():
-            false = where(slicer.predictions(enclosing, ranked.image, ranked.size) & (ranked.outcome > IGNORED))
+            false = where(slicer.predictions(enclosing, ranked.placed) & (ranked.outcome > IGNORED))
             counts[enclosing] += _false_counts(part, ranked, false)
             ahead = _false_ahead(part, ranked, false)
             for pattern in patterns:

@@ -1,7 +1,8 @@
 """What coded rows refer to: the images and classes, and the facts that validation settled."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import IntEnum
 
 import polars as pl
 from pydantic import BaseModel
@@ -14,6 +15,23 @@ USUAL_SCORE = 0.5  # the operating score, unless one is stated or the scores go 
 FEW_VIDEOS = 20  # with fewer, whole videos are too few units to show anything, and are cut into stretches of time
 FEWEST_STRETCHES = 30  # over all videos
 STRETCH = "stretch"
+KEPT = "$"  # before the name of a column of the images that a box attribute needs
+
+
+class Scope(IntEnum):
+    """What has a column or an attribute. Whatever is made of several has the highest of their scopes."""
+
+    IMAGE = 0  # and so every box in it
+    BOX = 1  # of a target or a prediction
+    TARGET = 2  # and so no false positive
+
+
+class BoxAttribute(BaseModel):
+    """What the labels settled of an expression that predictions have all the columns for."""
+
+    columns: dict[str, str]  # from the expression's spelling of each to its name
+    bins: list[float] | None
+    values: list[str]
 
 
 class Facts(BaseModel):
@@ -78,9 +96,13 @@ class Inventory:
 
 @dataclass(frozen=True)
 class Catalog(Inventory):
-    """An inventory under one evaluation's settings. Its images keep only the properties that are sliced, as text."""
+    """An inventory under one evaluation's settings.
+
+    Of the images' properties it keeps those that are sliced, as text, and those that box attributes need.
+    """
 
     settings: Settings
+    box_attributes: dict[str, BoxAttribute] = field(default_factory=dict)
 
     @property
     def protocol(self) -> str:

@@ -53,7 +53,8 @@ class Request(NightRequest):
     image_attributes: Input | None = None
     settings: Settings = Settings()
     rules_version: int = 1
-    # These decide the verdict and the report.
+    images_seen: str | None = None  # a digest of the pixels, if they have changed since the first such evaluation
+    # These decide the verdict, the report and the tables from pixels.
     criteria: Criteria = Criteria()
     image_folder: str | None = None
     # These decide nothing that is stored.
@@ -73,7 +74,8 @@ class Request(NightRequest):
         fingerprints = [given.fingerprint if given else None for given in inputs]
         # Without defaults, so that a setting added in a later release leaves old ids as they are.
         settings = self.settings.model_dump(mode="json", exclude_defaults=True)
-        identity = json.dumps([self.dataset, self.model, fingerprints, settings, self.rules_version], sort_keys=True)
+        parts = [self.dataset, self.model, fingerprints, settings, self.rules_version]
+        identity = json.dumps([*parts, self.images_seen] if self.images_seen else parts, sort_keys=True)
         return hashlib.sha256(identity.encode()).hexdigest()[:12]
 
     @property

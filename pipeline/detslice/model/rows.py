@@ -11,7 +11,7 @@ from typing import Protocol
 
 import polars as pl
 
-from detslice.model.catalog import Inventory
+from detslice.model.catalog import Catalog, Inventory
 from detslice.model.reading import PROPERTY
 
 PIECE_ROWS = 1_000_000  # at a time, where rows only pass through
@@ -72,6 +72,11 @@ PREDICTION_ATTRIBUTES = pl.Schema({"size": _CODE})
 def properties(columns: Sequence[str]) -> list[str]:
     """The names of the properties among a frame's columns."""
     return [name.removeprefix(PROPERTY) for name in columns if name.startswith(PROPERTY)]
+
+
+def is_confident(catalog: Catalog, score: str = "score") -> pl.Expr:
+    """For coded rows: whether that column reaches the operating score of their class."""
+    return pl.col(score) >= pl.lit(pl.Series(catalog.operating_scores, dtype=pl.Float64)).gather(pl.col("label"))
 
 
 def pieces(size: int) -> Iterator[range]:

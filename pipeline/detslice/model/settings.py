@@ -5,9 +5,13 @@ from collections.abc import Collection, Mapping
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+import polars as pl
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from detslice.model.errors import InputError
+from detslice.model.expression import Expression
+from detslice.model.pixels import PIXEL_COLUMNS
+from detslice.model.reasons import BUILT_IN
 
 # As numpy.linspace(0.5, 0.95, 10) gives them: the ninth is just under 0.9, and parity depends on it.
 COCO_IOUS = (*(0.5 + step * ((0.95 - 0.5) / 9) for step in range(9)), 0.95)
@@ -80,10 +84,21 @@ class Sizes(Strict):
 
 
 class Attribute(Strict):
-    """How to slice one property of an image or target."""
+    """How to slice one property of an image or target, a built-in reason, or an expression."""
 
+    expr: Expression | None = None
     bins: Rising | None = None
-    cross: list[Literal["size", "occlusion"]] = []
+    cross: list[Name] = []  # size, occlusion, or other attributes
+
+    @property
+    def partners(self) -> list[str]:
+        """The other attributes that it is crossed with."""
+        return [name for name in self.cross if name not in ("size", "occlusion")]
+
+
+def _with_expression_alone(given: Any) -> Any:
+    """`tall = "h > 2 * w"` is short for `tall = { expr = "h > 2 * w" }`."""
+    return {"expr": given} if isinstance(given, str | pl.Expr) else given
 
 
 class Settings(Strict):
@@ -115,7 +130,7 @@ class Settings(Strict):
     iou: Annotated[float, Field(ge=0.1, le=1)] = 0.5
     score_thresholds: Rising | None = None
     sizes: Sizes = Sizes()
-    attributes: dict[str, Attribute] = {}
+    attributes: dict[str, Annotated[Attribute, BeforeValidator(_with_expression_alone)]] = {}
     min_targets: Annotated[int, Field(ge=1)] = 30
     intervals: bool = True
     # Operating point
@@ -131,6 +146,33 @@ class Settings(Strict):
         for name in type(self).model_fields.keys() - names:
             del vars(part)[name]
         return part
+
+    @property
+    def asked_attributes(self) -> dict[str, Attribute]:
+        """With those that are named only to be crossed with another."""
+        partners = (name for how in self.attributes.values() for name in how.partners if name not in self.attributes)
+        return self.attributes | dict.fromkeys(partners, Attribute())
+
+    @property
+    def crossed_pairs(self) -> list[tuple[str, str]]:
+        """Each pair of attributes once. The first of a pair is the one that asks for it."""
+        pairs: list[tuple[str, str]] = []
+        for name, how in sorted(self.attributes.items()):
+            pairs += [
+                (name, other) for other in dict.fromkeys(how.partners) if other != name and (other, name) not in pairs
+            ]
+        return pairs
+
+    @property
+    def expression_columns(self) -> set[str]:
+        """In lower case: those that expressions use, and the built-in reasons that are named."""
+        asked = self.asked_attributes
+        in_expressions = {column.lower() for how in asked.values() if how.expr for column in how.expr.columns}
+        return in_expressions | {name for name, how in asked.items() if name in BUILT_IN and not how.expr}
+
+    @property
+    def slices_by_pixels(self) -> bool:
+        return not self.expression_columns.isdisjoint(PIXEL_COLUMNS)
 
     @property
     def exact_ious(self) -> list[float]:

@@ -23,6 +23,7 @@ KEYS: dict[str, Column] = {
 class Table:
     row: str  # what one row is
     columns: dict[str, Column]  # after KEYS, which only stored tables have
+    since: int = 1  # the format version that brought it. Older nights do not store it.
 
     @property
     def schema(self) -> pl.Schema:
@@ -99,7 +100,19 @@ def _view(dimension: str, what: str) -> Table:
     return Table(row, {dimension: _SLICE[dimension], **_COUNTS, **_AP, **_SUPPORT})
 
 
-OBJECT_TABLES = ("targets", "predictions")  # the large ones, which pruning removes
+_EVIDENCE: dict[str, Column] = {
+    "z": (FLOAT, "The evidence for the difference, in standard errors."),
+    "q_value": (FLOAT, "The false discovery rate at which it would just be listed."),
+}
+_FINDING: dict[str, Column] = {
+    "rank": (INT, "By evidence, from 1."),
+    **_SLICE,
+    "attribute": (TEXT, "An attribute, a built-in reason such as `brightness`, or `all`."),
+    "value": (TEXT, "Its value. A reason's has words and an expression: `dark images (brightness < 0.21)`."),
+}
+
+OBJECT_TABLES = ("targets", "predictions")  # the large ones, from which all others can be counted again
+PRUNED_TABLES = (*OBJECT_TABLES, "pixels")
 VERDICT_TABLES = ("comparisons", "lost")
 
 TABLES = {
@@ -219,17 +232,47 @@ TABLES = {
         },
     ),
     "weak_slices": Table(
-        "One slice whose recall at the operating score is below that of every slice around it, beyond chance.",
+        "One slice whose targets are missed more often than like targets elsewhere, beyond chance.",
         {
-            "rank": (INT, "By evidence, from 1."),
-            **_SLICE,
+            **_FINDING,
             **_TARGETS,
             "recall": (FLOAT, "At the operating score."),
-            "enclosing_recall": (FLOAT, "What it would be at the rate of the enclosing slice that is nearest to it."),
-            "excess_misses": (FLOAT, "The difference, in targets."),
-            "z": (FLOAT, "The difference, in standard errors."),
-            "q_value": (FLOAT, "The false discovery rate at which it would just be listed."),
+            "enclosing_recall": (FLOAT, "What it would be at the rates of like targets outside the slice."),
+            "excess_misses": (FLOAT, "The difference, in targets: what the slice costs."),
+            **_EVIDENCE,
         },
+    ),
+    "false_pockets": Table(
+        "One slice whose confident predictions are false more often than like predictions elsewhere, beyond chance.",
+        {
+            **_FINDING,
+            "size": (TEXT, "The predictions' own size, or `all`."),
+            "occlusion": (TEXT, "Always `all`."),
+            "predictions": (INT, "Those in the slice that reach the operating score, without ignored ones."),
+            "fp": (INT, "The false positives among them."),
+            "precision": (FLOAT, "The share of them that is correct."),
+            "precision_elsewhere": (FLOAT, "What it would be at the rates of like predictions outside the slice."),
+            "excess_fp": (FLOAT, "The difference, in false positives."),
+            **_EVIDENCE,
+        },
+        since=2,
+    ),
+    "label_mistakes": Table(
+        "One place where the labels are probably wrong, with the same place in near-identical frames.",
+        {
+            "rank": (INT, "By `suspicion`, from 1."),
+            "mistake": (TEXT, "`not_labelled`, `wrong_class` or `bad_box`."),
+            "suspicion": (FLOAT, "From 0 to 1. It orders the rows, and is no probability."),
+            **_BOX,
+            "class_name": (TEXT, "The label's class; the prediction's where there is no label. So is the box."),
+            "target": (INT, "The label's number in `targets`. Null where the object is not labelled."),
+            "prediction": (INT, "The prediction that disagrees with the labels."),
+            "score": (FLOAT, "Its score."),
+            "predicted_as": (TEXT, "Its class."),
+            **{f"predicted_{name}": (FLOAT, f"Its `{name}`.") for name in "xywh"},
+            "also_in": (pl.List(TEXT), "The near-identical images that have the same mistake."),
+        },
+        since=2,
     ),
     "thresholds": Table(
         "One class's score threshold for one goal.",
@@ -308,6 +351,19 @@ TABLES = {
             "absent_classes": (pl.List(TEXT), "LVIS only: classes verified not to be in it."),
             "incomplete_classes": (pl.List(TEXT), "LVIS only: classes of which not every object is labelled."),
         },
+    ),
+    "pixels": Table(
+        "One image, or one target in it, with what its pixels show. It is empty if no image folder is found.",
+        {
+            "image_id": _BOX["image_id"],
+            "target": (INT, "The target's number in `targets`. Null in the row of the whole image."),
+            "file": (TEXT, "`read`, `missing` or `broken`. The measures are null unless it was read."),
+            "brightness": (FLOAT, "The mean grey value, from 0 to 1."),
+            "contrast": (FLOAT, "The standard deviation of the grey values, over their mean."),
+            "sharpness": (FLOAT, "0.25 for a smooth slope, 0.5 for a hard edge, 1 for pure noise."),
+            "image_hash": (INT, "64 bits, of which few differ between images that look alike."),
+        },
+        since=2,
     ),
     "rejected": Table(
         "One invalid input row.",

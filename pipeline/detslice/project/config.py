@@ -161,7 +161,7 @@ class Project:
 
     def settings(self, model: ModelEntry) -> Settings:
         dataset, own = (
-            entry.model_dump(exclude_unset=True, include=set(Settings.model_fields))
+            entry.model_dump(mode="json", exclude_unset=True, include=set(Settings.model_fields))
             for entry in (self.config.datasets[model.dataset], model)
         )
         return Settings.parse(dataset | own)

@@ -2,7 +2,7 @@
 
 * What comes before the catalog, such as the matches, is named by a digest, and shared by all nights that have it.
 * The catalog and the tables are named by the evaluation id.
-* The verdict and the report also depend on what the id leaves out, so each has a receipt that lists that.
+* The verdict, the report and the tables from pixels also depend on what the id leaves out. Each has a receipt for that.
 """
 
 import hashlib
@@ -26,12 +26,14 @@ def shared_identity(graph: Graph, name: str, request: Request) -> str:
     stages = [graph[each] for each in lineage if each in graph]
     settings = {setting for stage in stages for setting in stage.settings}
     files: list[Input | None] = [getattr(request, GIVEN[each]) for each in lineage if each in GIVEN]
-    decided_by = [
+    decided_by: list[object] = [
         {stage.name: stage.version for stage in stages},
         request.settings.model_dump(mode="json", include=settings, exclude_defaults=True),
         [given.fingerprint if given else None for given in files],
         [given.path for given in files if given] if graph[name].quotes_paths else [],
     ]
+    if "image_files" in lineage and request.settings.slices_by_pixels:  # which have no fingerprint to be shared by
+        decided_by.append(request.id)
     return hashlib.sha256(json.dumps(decided_by, sort_keys=True).encode()).hexdigest()[:32]
 
 
@@ -39,9 +41,8 @@ def beyond_the_id(graph: Graph, name: str, tokens: Mapping[str, JsonValue]) -> D
     """What decides a stage besides the evaluation id. `tokens` has what stands for each of CHANGING."""
     decided_by: DecidedBy = {source: tokens[source] for source in _changing_sources(graph, name)}
     lineage = [graph[each] for each in (*graph.upstream(name), name) if each in graph]
-    decided_by["versions"] = {
-        stage.name: stage.version for stage in lineage if stage.makes and _changing_sources(graph, stage.name)
-    }
+    beyond = (stage for stage in lineage if stage.makes and not stage.is_table)  # the id has the tables' versions
+    decided_by["versions"] = {stage.name: stage.version for stage in beyond if _changing_sources(graph, stage.name)}
     return decided_by
 
 

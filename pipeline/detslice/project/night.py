@@ -4,13 +4,15 @@ A stage's value is loaded if it is stored. If not, it is computed and stored, af
 Every file appears whole or not at all, so any stage may be killed, repeated, or asked for alone.
 """
 
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Self
 
 import polars as pl
 import torch
 
-from detslice.attributes.assign import make_catalog
+from detslice.attributes.assign import make_catalog, possible_values
+from detslice.attributes.pixels import ImageFiles
 from detslice.comparing.floors import require_known_slices
 from detslice.comparing.sides import Compared
 from detslice.graph import Run, Stage
@@ -21,9 +23,10 @@ from detslice.model.catalog import Catalog
 from detslice.model.errors import InputError, InvalidRowsError, NothingSharedError
 from detslice.model.floors import FloorResult
 from detslice.model.gate import Gate
+from detslice.model.pixels import pixel_notes
 from detslice.model.report import Report
 from detslice.model.rows import MemorySpool
-from detslice.model.tables import OBJECT_TABLES
+from detslice.model.tables import OBJECT_TABLES, PRUNED_TABLES
 from detslice.model.verdict import ACCEPTED, Baseline, NoBaseline, Verdict
 from detslice.ops import memory
 from detslice.ops.tensors import pick_device
@@ -32,16 +35,22 @@ from detslice.project.inputs import require_unchanged
 from detslice.project.night_stages import NIGHT_STAGES
 from detslice.project.state import RESTORED, SHARED_STAGES, NightState, was_pruned
 from detslice.query.evaluation import Evaluation
+from detslice.read.image_files import ImagePlaces
 from detslice.report.compose import OtherNight
 from detslice.store.bundles import BundleSpool
 from detslice.store.folder import Store, remove_tree
 from detslice.store.migration import migrate
+from detslice.store.pixel_memory import StoredMemory
 
 
 class Night(Run):
     def __init__(self, state: NightState, *, writable: bool = True) -> None:
         """A night that is not `writable` computes what is missing in memory, and never reads the input files."""
         request = state.request
+        remembered = StoredMemory(
+            state.store, NIGHT_STAGES["pixels"].version, writable=writable and state.owes("pixels")
+        )
+        self.image_files = ImageFiles(ImagePlaces.of(request), remembered)
         sources = {
             "request": request,
             "evaluation": state.id,
@@ -49,7 +58,8 @@ class Night(Run):
             "accepted": state.is_accepted,
             "options": request.criteria.options,
             "floors": request.criteria.floors,
-            "image_folder": request.image_folder,
+            "image_folder": self.image_files,
+            "image_files": self.image_files,
             "history": self.over_the_nights,
             "other_night": self._other_night,
             "spool": MemorySpool(),
@@ -95,7 +105,19 @@ class Night(Run):
 
     @property
     def notes(self) -> list[str]:
-        return list(map(self.request.spelling, self.row["notes"]))
+        return list(map(self.request.spelling, self.unspelled_notes))
+
+    @property
+    def unspelled_notes(self) -> list[str]:
+        """Those on the pixels are not in its row, which never changes."""
+        of_pixels = pixel_notes(self.get("pixels")) if self.store.has("pixels", self.id) else []
+        return [*self.row["notes"], *of_pixels]
+
+    def image_files_in(self, folder: str | None) -> ImageFiles:
+        """Its own, unless another folder is named."""
+        if folder is None:
+            return self.image_files
+        return replace(self.image_files, places=self.image_files.places._replace(named=folder))
 
     @property
     def suspicions(self) -> list[str]:
@@ -147,10 +169,10 @@ class Night(Run):
             return self.state.place(stage.name).load()
         if self.state.can_restore(stage.name):
             return RESTORED[stage.name](self.catalog, self.get("targets"), self.get("predictions"))
-        if self.writable:
+        if self.writable and self.state.owes(stage.name):
             self._store(stage)
             return self.values[stage.name] if stage.name in self.values else self.state.place(stage.name).load()
-        if stage.name in OBJECT_TABLES:
+        if stage.name in OBJECT_TABLES or (stage.name in PRUNED_TABLES and self.store.is_pruned(self.id)):
             raise InputError(was_pruned(stage.name, self.id))
         return self._own_verdict() if stage.makes is Verdict else super()._obtain(stage)
 
@@ -176,7 +198,7 @@ class Night(Run):
 
     def _store(self, stage: Stage) -> None:
         migrate(self.store)
-        for name in stage.after:
+        for name in filter(self.state.owes, stage.after):
             self.make(name)
         for name in self.graph.stored_inputs(stage.name):
             self.get(name)
@@ -248,8 +270,9 @@ class Night(Run):
         """Before any matching, but only once the labels have said which classes and attributes there are."""
         if self.request.criteria.floors and not self.state.is_complete:
             rows = self.get("valid_rows")
+            catalog = make_catalog(rows, self.image_files, self.settings)
             require_known_slices(
-                self.request.criteria.floors, make_catalog(rows, self.settings), rows.targets.collect()
+                self.request.criteria.floors, catalog, possible_values(catalog, rows, self.image_files)
             )
 
     def make_part(self, name: str, images: range) -> bool:

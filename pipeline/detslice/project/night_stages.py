@@ -1,7 +1,7 @@
 """The graph of a stored night: `stages.STAGES`, then the row that completes the night, and its report.
 
-These two have five more sources: the night's `request`, its `image_folder`, its `history`, `other_night`, and
-whether someone has `accepted` it.
+These two have four more sources: the night's `request`, its `history`, `other_night`, and whether someone has
+`accepted` it.
 """
 
 import datetime

@@ -69,7 +69,7 @@ def survey(
 
     One model's trouble is noted, and does not stop the others. This also migrates the folder, and makes an earlier
     evaluation the newest again if its inputs and settings have come back. With `rescore`, stored nights are
-    evaluated on today's labels even if those have images that are new to them.
+    evaluated on today's labels even if those have images that are new to them, and under today's rules.
 
     Damaged files are set aside, so that their nights become pending: those that the survey stumbles on, and with
     `look_for_damage` all that a quick look at a local folder shows.
@@ -153,6 +153,7 @@ def _requests_of(
     to_predict = files.to_predict(arrivals, history) if model.checkpoint else []
     found.to_predict += to_predict
     if not rescore:
+        from_files = [under_stored_rules(history, request) for request in from_files]
         from_files = _without_falsified(from_files, store, history, found.notes)
     requests = _with_stored_nights(project, model, from_files, store, history)
     found.notes += _without_a_request(model, requests, store, history)
@@ -194,7 +195,7 @@ def _as_stored(model: ModelEntry, request: Request, history: History) -> Request
         last = history.runs.entries[nights[-1][1]]
         is_the_last = last.predictions == request.predictions.fingerprint
         request = request.model_copy(update={"date": last.date if is_the_last else max(last.date, request.date)})
-    return under_stored_rules(history, request)
+    return request
 
 
 def _without_falsified(requests: list[Request], store: Store, history: History, notes: list[str]) -> list[Request]:

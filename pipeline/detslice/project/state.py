@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from detslice.model.catalog import Catalog
 from detslice.model.report import Report
 from detslice.model.request import Request
-from detslice.model.tables import OBJECT_TABLES
+from detslice.model.tables import OBJECT_TABLES, PRUNED_TABLES, TABLES
 from detslice.model.verdict import ACCEPTED, PREVIOUS, Baseline, CompareOptions, NoBaseline, Verdict
 from detslice.project.identity import beyond_the_id, shared_identity
 from detslice.project.night_stages import NIGHT_STAGES
@@ -20,7 +20,16 @@ from detslice.store.baselines import baseline_of
 from detslice.store.bundles import Bundle
 from detslice.store.folder import REQUESTS, SHARED, WORK, Store
 from detslice.store.history import History
-from detslice.store.places import BundlePlace, CatalogPlace, Keys, Place, ReportPlace, TablePlace, VerdictPlace
+from detslice.store.places import (
+    BundlePlace,
+    CatalogPlace,
+    Keys,
+    Place,
+    ReceiptedTablePlace,
+    ReportPlace,
+    TablePlace,
+    VerdictPlace,
+)
 from detslice.store.receipts import DecidedBy, Receipt
 from detslice.store.requests import load_request
 from detslice.store.runs import Entry
@@ -32,6 +41,12 @@ OWN_STAGES = [
     stage.name for stage in NIGHT_STAGES.values() if stage.is_table or stage.makes in (Catalog, Verdict, Report)
 ]
 SHARED_STAGES = [stage.name for stage in NIGHT_STAGES.values() if stage.makes and stage.name not in OWN_STAGES]
+# These are made again when another image folder is named, unless their night was pruned or is of format version 1.
+FROM_PIXELS = [
+    stage.name
+    for stage in NIGHT_STAGES.values()
+    if stage.is_table and "image_folder" in NIGHT_STAGES.upstream(stage.name)
+]
 
 
 class NightState:
@@ -51,6 +66,8 @@ class NightState:
     def place(self, name: str) -> Place:
         """Where a stage's value is kept. That follows from its type."""
         stage = NIGHT_STAGES[name]
+        if name in FROM_PIXELS and not self._is_of_format_1 and not self.store.is_pruned(self.id):
+            return ReceiptedTablePlace(self.store, name, self.keys, {"image_folder": self.request.image_folder})
         if stage.is_table:
             return TablePlace(self.store, name, self.keys)
         if stage.makes is Catalog:
@@ -84,6 +101,14 @@ class NightState:
     def has(self, *names: str) -> bool:
         return all(self.place(name).is_current() for name in names)
 
+    @property
+    def _is_of_format_1(self) -> bool:
+        return self.request.rules_version == 1
+
+    def owes(self, name: str) -> bool:
+        """A night stays whole without a table that came after it. That is computed whenever it is asked for."""
+        return not (self._is_of_format_1 and name in TABLES and TABLES[name].since > 1)
+
     def can_restore(self, name: str) -> bool:
         return name in RESTORED and self.has(*OBJECT_TABLES)
 
@@ -93,18 +118,19 @@ class NightState:
 
     def missing(self) -> list[str]:
         """Its own stages that are not stored, or are stored for another baseline, floor or the like."""
-        return [name for name in OWN_STAGES if not self.has(name)]
+        return [name for name in OWN_STAGES if self.owes(name) and not self.has(name)]
 
     def lost(self) -> list[str]:
         """For a pruned night: its stages whose files are gone although pruning leaves them."""
-        return [name for name in OWN_STAGES if name not in (*OBJECT_TABLES, "report") and not self.place(name).exists()]
+        staying = (name for name in OWN_STAGES if name not in (*PRUNED_TABLES, "report") and self.owes(name))
+        return [name for name in staying if not self.place(name).exists()]
 
     def to_make(self, wanted: list[str]) -> list[str]:
         """Those stages, and the earlier ones that they need and that are missing too, in the graph's order."""
         needed = set(wanted)
         for name in reversed(list(NIGHT_STAGES)):
             if name in needed:
-                inputs = NIGHT_STAGES.stored_inputs(name)
+                inputs = filter(self.owes, NIGHT_STAGES.stored_inputs(name))
                 needed |= {given for given in inputs if not self.has(given) and not self.can_restore(given)}
         return [name for name in NIGHT_STAGES if name in needed]
 

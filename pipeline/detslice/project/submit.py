@@ -22,7 +22,7 @@ def submit(store: Store, request: Request) -> NightState:
 
 
 def under_stored_rules(history: History, request: Request) -> Request:
-    """A night that the first rules counted as today's would keeps its id, so an upgrade evaluates nothing again."""
+    """A night whose matches the first rules got as today's would keeps its id, so an upgrade rewrites no history."""
     first = request.model_copy(update={"rules_version": 1})
     if request.id in history.complete or first.id not in history.complete:
         return request

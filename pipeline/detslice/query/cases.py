@@ -1,21 +1,20 @@
 """Choose the objects worth looking at. Each choice is a sort with a tie-break on ids, and a limit."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import polars as pl
 
+from detslice.explain.suspects import NOT_LABELLED, WRONG_CLASS
 from detslice.model.codes import CLASSIFICATION, OUTCOMES
 from detslice.model.errors import InputError
-from detslice.model.reading import PROPERTY
-from detslice.model.slice_keys import ALL
+from detslice.model.wording import count
 from detslice.query.evaluation import Evaluation
 from detslice.query.misses import CAUSES, is_a_miss, operating_score, with_causes
+from detslice.query.selection import Key, in_slice
 
 FALSE = OUTCOMES[CLASSIFICATION:]
 CHOICES = ("missed", "found", "false", *FALSE)
 _SAME_TARGET = ["image_id", "class_name", *"xywh"]  # two sets of labels may number their targets differently
-Key = Mapping[str, Any]
 
 
 class Case(NamedTuple):
@@ -24,24 +23,6 @@ class Case(NamedTuple):
     caption: str
     target: int | None = None
     prediction: int | None = None
-
-
-def in_slice(evaluation: Evaluation, table: str, key: Key) -> pl.LazyFrame:
-    """The rows of `targets` or `predictions` that the slice holds."""
-    images = evaluation.catalog.images
-    rows = evaluation.scan(table)
-    of_image = PROPERTY + key["attribute"] in images
-    if table == "predictions" and (key["occlusion"] != ALL or (key["attribute"] != ALL and not of_image)):
-        raise InputError("A false positive has no occlusion, nor any other property of a target. Leave that out.")
-    rows = rows.filter(True, **{name: key[name] for name in ("class_name", "size", "occlusion") if key[name] != ALL})
-    if of_image:
-        image_ids = images.filter(pl.col(PROPERTY + key["attribute"]) == key["value"])["id"]
-        return rows.filter(pl.col("image_id").is_in(image_ids.implode()))
-    if key["attribute"] == ALL:
-        return rows
-    entry = pl.element().struct
-    is_wanted = (entry.field("attribute") == key["attribute"]) & (entry.field("value") == key["value"])
-    return rows.filter(pl.col("attributes").list.eval(is_wanted).list.any())
 
 
 def _best(rows: pl.LazyFrame, by: list[pl.Expr], tie: str, most: int) -> list[dict[str, Any]]:
@@ -100,9 +81,27 @@ def false_positives(
     return [_prediction_case(row) for row in _best(rows, [pl.col("score")], "prediction", most)]
 
 
-def label_mistakes(evaluation: Evaluation, key: Key, most: int) -> list[Case]:
-    """Confident predictions with no target near them."""
-    return false_positives(evaluation, key, most, ("background",), pl.col("score") >= operating_score(evaluation))
+def confident_false_positives(evaluation: Evaluation, key: Key, most: int) -> list[Case]:
+    return false_positives(evaluation, key, most, FALSE, pl.col("score") >= operating_score(evaluation))
+
+
+def of_mistakes(mistakes: pl.DataFrame) -> list[Case]:
+    """For rows of `label_mistakes` that `agreement.agreed` has ranked."""
+    return [
+        Case(row["image_id"], _box(row), mistake_caption(row), row["target"], row["prediction"])
+        for row in mistakes.iter_rows(named=True)
+    ]
+
+
+def mistake_caption(row: Key) -> str:
+    what = {NOT_LABELLED: "not labelled", WRONG_CLASS: f"looks like {row['predicted_as']}"}
+    remarks = []
+    if row["runs"] > 1:
+        remarks.append(f"{row['runs']} runs agree")
+    if row["also_in"]:
+        remarks.append(f"also in {count(len(row['also_in']), 'like frame')}")
+    caption = f"{row['class_name']}: {what.get(row['mistake'], 'badly boxed')}"
+    return f"{caption} ({', '.join(remarks)})" if remarks else caption
 
 
 def by_outcome(evaluation: Evaluation, key: Key, outcome: str, most: int) -> list[Case]:

@@ -25,8 +25,9 @@ class Evaluation:
 
     summary, slices, slice_ap = _Table(), _Table(), _Table()
     by_class, by_size, by_occlusion, by_threshold = _Table(), _Table(), _Table(), _Table()
-    errors, confusions, weak_slices, thresholds, calibration = _Table(), _Table(), _Table(), _Table(), _Table()
-    targets, predictions, images, rejected = _Table(), _Table(), _Table(), _Table()
+    errors, confusions, thresholds, calibration = _Table(), _Table(), _Table(), _Table()
+    weak_slices, false_pockets, label_mistakes = _Table(), _Table(), _Table()
+    targets, predictions, images, pixels, rejected = _Table(), _Table(), _Table(), _Table(), _Table()
 
     def __init__(self, catalog: Catalog, scan: Callable[[str], pl.LazyFrame], id: str | None = None) -> None:
         self.catalog, self.id = catalog, id

@@ -1,15 +1,17 @@
-"""Open the dataset's images, and nothing outside its image folder."""
+"""Find and open the dataset's images, and nothing outside its image folder."""
 
+import os
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from PIL import Image, ImageOps
 
-from detslice.model.catalog import Catalog
-from detslice.model.paths import Location, locate
+from detslice.model.catalog import Inventory
+from detslice.model.paths import Location, listed, locate
 from detslice.model.request import Request
-from detslice.read.pictures import IMAGE_FORMATS, IMAGE_SUFFIXES
+from detslice.read.pictures import IMAGE_SUFFIXES, UNREADABLE, opened
 
 # Where each format keeps its images, from the labels' path. No label file has a say in this.
 _USUAL = {
@@ -33,46 +35,85 @@ _USUAL = {
     "crowdhuman": ("Images", "images"),
     "wider": ("../WIDER_val/images", "WIDER_val/images", "images"),
 }
+_OF_OTHER_FORMATS = ("images", ".")  # Roboflow's COCO export has its images beside the labels
+TRIED_IMAGES = 20  # of which a usual place must hold one
 
 
-def find_folder(named: str | None, request: Request, catalog: Catalog) -> Location | None:
-    """The folder that the user named; else the setting `images`, if that is one; else the format's usual place."""
-    if named:
-        return locate(named)
-    if request.images and locate(request.images.path).is_dir():
-        return locate(request.images.path)
-    labels = locate(request.targets.path)
-    if not isinstance(labels, Path):
+class ImageFolder:
+    """It lists each of its folders once, since a name may need many endings tried."""
+
+    def __init__(self, root: Location) -> None:
+        self.root = root
+        self._entries = cache(self._list)
+
+    def find(self, image: Mapping[str, Any]) -> Location | None:
+        """The file of a row of the catalog's images. Links count as where they lead."""
+        named = PurePosixPath((image["file_name"] or image["id"]).replace("\\", "/").replace("\0", ""))
+        leads_elsewhere = named.is_absolute() or ".." in named.parts
+        for folder in (".",) if leads_elsewhere else (str(named.parent), "."):
+            entries = self._entries(folder)
+            for name in (named.name + ending for ending in ("", *IMAGE_SUFFIXES)):
+                if entry := entries.get(name) or entries.get(name.lower()):
+                    path = self.root / folder / entry
+                    if self._is_a_file_inside(path):
+                        return path
         return None
-    home = labels if labels.is_dir() else labels.parent
-    splits = [catalog.settings.split] if catalog.settings.split else ["val", "valid"]
-    usual = _USUAL.get(catalog.facts.target_format, ("images",))
-    places = (home / place.format(name=home.name, split=split) for place in usual for split in splits)
-    first = catalog.images.head(20).to_dicts()
-    return next((place for place in places if place.is_dir() and any(find(place, image) for image in first)), None)
 
-
-def find(folder: Location, image: Mapping[str, Any]) -> Location | None:
-    """The file of a row of the catalog's images. Links count as where they lead."""
-    named = PurePosixPath((image["file_name"] or image["id"]).replace("\\", "/").replace("\0", ""))
-    endings = ["", *(spelling for ending in IMAGE_SUFFIXES for spelling in (ending, ending.upper()))]
-    names = [named.name] if named.is_absolute() or ".." in named.parts else [str(named), named.name]
-    for path in (folder / f"{name}{ending}" for name in names if name.strip(".") for ending in endings):
-        try:
-            if path.is_file() and (not isinstance(path, Path) or path.resolve().is_relative_to(str(folder.resolve()))):
-                return path
-        except OSError:  # a name too long for the file system
+    def load(self, image: Mapping[str, Any]) -> Image.Image | None:
+        """Turned upright, as labels see it. None if there is no readable file."""
+        path = self.find(image)
+        if path is None:
             return None
-    return None
+        try:
+            with opened(path) as picture:
+                return ImageOps.exif_transpose(picture).convert("RGB")
+        except UNREADABLE:
+            return None
+
+    def _list(self, folder: str) -> dict[str, str]:
+        """Its entries by their names, and by those in lower case. None if it is a link that leads out."""
+        try:
+            names = listed(self.root / folder) if self._is_inside(self.root / folder) else []
+        except OSError:  # such as a name too long for the file system
+            return {}
+        return {name.lower(): name for name in sorted(names)} | {name: name for name in names}
+
+    def _is_a_file_inside(self, path: Location) -> bool:
+        if not isinstance(path, Path):
+            return bool(path.suffix)  # an object store has no links, and asking for each file would be slow
+        return os.path.isfile(path) and (not os.path.islink(path) or self._is_inside(path))
+
+    def _is_inside(self, path: Location) -> bool:
+        return not isinstance(path, Path) or Path(os.path.realpath(path)).is_relative_to(
+            os.path.realpath(str(self.root))
+        )
 
 
-def load(folder: Location | None, image: Mapping[str, Any]) -> Image.Image | None:
-    """Turned upright, as labels see it. None if there is no readable file."""
-    path = find(folder, image) if folder else None
-    if path is None:
-        return None
-    try:
-        with path.open("rb") as file, Image.open(file, formats=IMAGE_FORMATS) as opened:
-            return ImageOps.exif_transpose(opened).convert("RGB")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-        return None
+class ImagePlaces(NamedTuple):
+    """What the user gave that can lead to the images. Each is None if it is no path."""
+
+    named: str | None = None  # `image_folder`
+    images: str | None = None
+    targets: str | None = None
+    split: str | None = None
+
+    @classmethod
+    def of(cls, request: Request) -> "ImagePlaces":
+        images = request.images.path if request.images else None
+        return cls(request.image_folder, images, request.targets.path, request.settings.split)
+
+    def folder(self, inventory: Inventory) -> ImageFolder | None:
+        """The folder that the user named; else `images`, if that is one; else the format's usual place."""
+        if self.named:
+            return ImageFolder(locate(self.named))
+        if self.images and locate(self.images).is_dir():
+            return ImageFolder(locate(self.images))
+        labels = locate(self.targets) if self.targets else None
+        if not isinstance(labels, Path):
+            return None
+        home = labels if labels.is_dir() else labels.parent
+        splits = [self.split] if self.split else ["val", "valid"]
+        usual = _USUAL.get(inventory.facts.target_format, _OF_OTHER_FORMATS)
+        places = dict.fromkeys(home / place.format(name=home.name, split=split) for place in usual for split in splits)
+        tried = inventory.images.head(TRIED_IMAGES).to_dicts()
+        return next((folder for folder in map(ImageFolder, places) if any(map(folder.find, tried))), None)

@@ -5,24 +5,26 @@ from typing import NamedTuple
 
 import polars as pl
 
+from detslice.attributes.pixels import ImageFiles
+from detslice.explain.agreement import MOST_WITNESSES, agreed
 from detslice.model.account import Account
 from detslice.model.catalog import Catalog
 from detslice.model.floors import FloorResult
 from detslice.model.gate import Gate
+from detslice.model.pixels import pixel_notes
 from detslice.model.report import Report
 from detslice.model.request import Request
-from detslice.model.slice_keys import slice_name
 from detslice.model.verdict import Verdict
 from detslice.model.wording import count
 from detslice.query.evaluation import Evaluation
-from detslice.report import markdown, page, words
+from detslice.report import findings, markdown, page
 from detslice.report.explorer import explorer_data
 from detslice.report.galleries import Gallery, galleries
-from detslice.report.image_files import find_folder
 
 SHOWN_TABLES = (
     *("summary", "slices", "slice_ap", "targets", "predictions"),
-    *("errors", "confusions", "weak_slices", "thresholds", "calibration"),
+    *("errors", "confusions", "thresholds", "calibration"),
+    *("pixels", "weak_slices", "false_pockets", "label_mistakes"),
 )
 
 
@@ -39,7 +41,7 @@ def compose_report(
     verdict: Verdict,
     floor_results: list[FloorResult],
     accepted: bool,
-    image_folder: str | None,
+    image_folder: ImageFiles,
     history: Callable[[str], pl.LazyFrame],
     other_night: Callable[[str], OtherNight],
     **tables: pl.LazyFrame,
@@ -47,9 +49,14 @@ def compose_report(
     """`tables` are SHOWN_TABLES. `history` gives a table's rows for this night and the model's earlier ones."""
     own, gate = Evaluation(catalog, tables.__getitem__, evaluation), Gate(verdict, floor_results, accepted)
     baseline = other_night(verdict.baseline) if verdict.baseline else None
-    folder = find_folder(image_folder, request, catalog)
-    shown, blanks = galleries(own, baseline.evaluation if baseline else None, verdict.comparisons, verdict.lost, folder)
-    notes = list(map(request.spelling, evaluations.select("notes").collect().item()))
+    mistakes = agreed(own.label_mistakes, _earlier_mistakes(history("label_mistakes"), request))
+    before = baseline.evaluation if baseline else None
+    shown, blanks = galleries(
+        own, before, verdict.comparisons, verdict.lost, mistakes, image_folder.places.folder(catalog)
+    )
+    notes = list(
+        map(request.spelling, [*evaluations.select("notes").collect().item(), *pixel_notes(own.scan("pixels"))])
+    )
     if blanks:
         missing = f"No image file was found for {count(blanks, 'picture')}; name the folder with `image_folder`."
         notes.append(request.spelling(missing))
@@ -72,9 +79,18 @@ def _first_screen(title: str, evaluation: Evaluation, gate: Gate, account: Accou
     parts = [markdown.suspicions(account.suspicions)] if account and account.suspicions else []
     if gate.verdict.bar or gate.floors:
         parts.append(markdown.comparison(gate, title))
-    weakest = evaluation.weak_slices.head(5).to_dicts()
-    lines = [f"- {markdown.text(slice_name(row))}: {words.weakness(row)}" for row in weakest]
-    return "\n\n".join([*parts, "### Weakest slices", "\n".join(lines) or "None stands out."])
+    weakest, pockets = (
+        "\n".join(f"- {markdown.text(finding)}" for finding in worded)
+        for worded in (findings.weak_slices(evaluation, 5), findings.false_pockets(evaluation, 3))
+    )
+    parts += ["### Weakest slices", weakest or "None stands out."]
+    return "\n\n".join([*parts, "### Pockets of false positives", pockets] if pockets else parts)
+
+
+def _earlier_mistakes(nights: pl.LazyFrame, request: Request) -> list[pl.DataFrame]:
+    earlier = nights.filter(pl.col("date") < request.date)
+    dates = earlier.select(pl.col("date").unique().sort()).collect()["date"].tail(MOST_WITNESSES)
+    return earlier.filter(pl.col("date").is_in(dates.implode())).collect().partition_by("date")
 
 
 def _pictures(gallery: Gallery) -> str:

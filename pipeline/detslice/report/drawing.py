@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 import polars as pl
 from PIL import Image, ImageDraw, ImageFont
 
-from detslice.model.paths import Location
 from detslice.model.wording import printable
 from detslice.query.cases import FALSE, Case
 from detslice.query.evaluation import Evaluation
 from detslice.query.misses import operating_score
-from detslice.report import image_files
+from detslice.read.image_files import ImageFolder
 
 RIGHT, MISSED, WRONG, IGNORED, BLANK = "#56b4e9", "#ffb000", "#ff6fb5", "#c8c8c8", "#4a4f57"
 CROP, WHOLE = 256, 1280  # the longer side, in pixels
@@ -52,7 +51,7 @@ class _Label(NamedTuple):
 class Painter:
     """One evaluation's boxes on the images of some cases."""
 
-    def __init__(self, evaluation: Evaluation, cases: Iterable[Case], folder: Location | None) -> None:
+    def __init__(self, evaluation: Evaluation, cases: Iterable[Case], folder: ImageFolder | None) -> None:
         wanted = pl.Series([case.image_id for case in cases], dtype=pl.String).implode()
         images = evaluation.catalog.images.filter(pl.col("id").is_in(wanted))
         self._images = {row["id"]: row for row in images.to_dicts()}
@@ -67,8 +66,8 @@ class Painter:
         self._load = lru_cache(maxsize=2)(partial(self._picture, folder))
         self.blanks = 0  # pictures drawn without an image file
 
-    def _picture(self, folder: Location | None, image_id: str) -> Image.Image | None:
-        return image_files.load(folder, self._images[image_id]) if image_id in self._images else None
+    def _picture(self, folder: ImageFolder | None, image_id: str) -> Image.Image | None:
+        return folder.load(self._images[image_id]) if folder and image_id in self._images else None
 
     def as_own(self, case: Case) -> Case:
         """Another evaluation's case. Its numbers mean nothing here, so its target is looked up by its box."""
@@ -221,7 +220,8 @@ def _target_colour(row: Row) -> str:
 def _draw_boxes(pen: _Pen, case: Case, targets: pl.DataFrame, predictions: pl.DataFrame, *, name_errors: bool) -> None:
     """The boxes in view, and over them the case's own, bold and named."""
     is_own_target = pl.col("target").eq_missing(case.target)
-    own_prediction = case.prediction if case.target is None else targets.filter(is_own_target)["prediction"].first()
+    of_own_target = targets.filter(is_own_target)["prediction"].first()
+    own_prediction = of_own_target if case.prediction is None else case.prediction
     is_own_prediction = pl.col("prediction").eq_missing(own_prediction)
     x, y, w, h = map(pl.col, "xywh")
     visible = (x < pen.view.right) & (y < pen.view.bottom) & (x + w > pen.view.left) & (y + h > pen.view.top)

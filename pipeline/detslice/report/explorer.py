@@ -8,8 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from detslice.model.rows import properties
-from detslice.model.slice_keys import ALL, SLICE_KEY
+from detslice.model.slice_keys import ALL, SLICE_KEY, enclosure
 from detslice.query.evaluation import Evaluation
 
 MOST_TREND_POINTS = 400_000
@@ -39,7 +38,7 @@ def explorer_data(evaluation: Evaluation, comparisons: pl.DataFrame, history: pl
     return {
         "classes": classes,
         "patterns": patterns.drop("pattern").to_dicts(),
-        "imageAttributes": properties(catalog.images.columns),
+        "enclosures": [enclosure(pattern, catalog) for pattern in patterns.drop("pattern").to_dicts()],
         "ious": catalog.settings.ious,
         "iou": catalog.settings.primary_level,
         "scores": grid,

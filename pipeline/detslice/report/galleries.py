@@ -1,4 +1,4 @@
-"""The report's pictures: the worst cases of each regressed or weak slice, and likely label mistakes."""
+"""The report's pictures: the worst cases of each regression and finding, and likely label mistakes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from detslice.model.paths import Location
 from detslice.model.slice_keys import ALL, SLICE_KEY, slice_name
 from detslice.query import cases
 from detslice.query.evaluation import Evaluation
-from detslice.report import words
+from detslice.read.image_files import ImageFolder
+from detslice.report import findings, words
 from detslice.report.drawing import Painter
 
-MOST_SLICES, PER_SLICE, MOST_MISTAKES = 8, 6, 12
+MOST_SLICES, MOST_POCKETS, PER_SLICE, MOST_MISTAKES = 8, 4, 6, 12
 
 
 class Picture(NamedTuple):
@@ -38,7 +38,8 @@ def galleries(
     baseline: Evaluation | None,
     comparisons: pl.DataFrame,
     lost: pl.DataFrame,
-    folder: Location | None,
+    mistakes: pl.DataFrame,
+    folder: ImageFolder | None,
 ) -> tuple[list[Gallery], int]:
     """The galleries, and how many of their pictures have no image file behind the boxes."""
     found = [*_of_regressions(evaluation, baseline, comparisons, lost), *_of_weak_slices(evaluation)]
@@ -46,9 +47,12 @@ def galleries(
     if not found:
         misses = cases.missed(evaluation, everything, PER_SLICE)
         found.append(Gallery("misses", "The largest misses", "", everything, misses))
-    about = "Confident predictions with no target near them. Where the model is right, a label is missing."
-    mistakes = cases.label_mistakes(evaluation, everything, MOST_MISTAKES)
-    found.append(Gallery("mistakes", "Likely label mistakes", about, {}, mistakes))
+    found += _of_false_pockets(evaluation)
+    shown = cases.of_mistakes(mistakes.head(MOST_MISTAKES))
+    about = "Sure predictions that contradict the labels."
+    if len(mistakes) > len(shown):
+        about += f" These are the first {len(shown)} of {len(mistakes):,} in the table label_mistakes."
+    found.append(Gallery("mistakes", "Likely label mistakes", about, {}, shown))
     blanks = _paint(found, evaluation, baseline, folder)
     return found, blanks
 
@@ -68,17 +72,30 @@ def _of_regressions(
 
 
 def _of_weak_slices(evaluation: Evaluation) -> Iterator[Gallery]:
-    for row in evaluation.weak_slices.head(MOST_SLICES).iter_rows(named=True):
+    for finding in findings.weak_slices(evaluation, MOST_SLICES):
         yield Gallery(
-            anchor=f"weak-{row['rank']}",
-            title=f"Weak: {slice_name(row)}",
-            about=f"{words.sentence(words.weakness(row))}. These are its largest misses.",
-            key=row,
-            cases=cases.missed(evaluation, row, PER_SLICE),
+            anchor=f"weak-{finding.row['rank']}",
+            title=f"Weak: {finding.name}",
+            about=f"{finding.claim} ({finding.cost}). These are its largest misses.",
+            key=dict(finding.row),
+            cases=cases.missed(evaluation, finding.row, PER_SLICE),
         )
 
 
-def _paint(found: list[Gallery], evaluation: Evaluation, baseline: Evaluation | None, folder: Location | None) -> int:
+def _of_false_pockets(evaluation: Evaluation) -> Iterator[Gallery]:
+    for finding in findings.false_pockets(evaluation, MOST_POCKETS):
+        yield Gallery(
+            anchor=f"false-{finding.row['rank']}",
+            title=f"False positives: {finding.name}",
+            about=f"{finding.claim} ({finding.cost}). These are its surest false positives.",
+            key=dict(finding.row),
+            cases=cases.confident_false_positives(evaluation, finding.row, PER_SLICE),
+        )
+
+
+def _paint(
+    found: list[Gallery], evaluation: Evaluation, baseline: Evaluation | None, folder: ImageFolder | None
+) -> int:
     """Fill in each gallery's pictures. Returns how many have no image file."""
     ours = Painter(evaluation, (case for gallery in found for case in gallery.cases), folder)
     paired = [case for gallery in found if gallery.paired for case in gallery.cases]

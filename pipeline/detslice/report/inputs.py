@@ -2,23 +2,29 @@
 
 import polars as pl
 
-from detslice.attributes.assign import make_catalog
-from detslice.attributes.properties import sliced_properties
+from detslice.attributes.assign import make_catalog, possible_values
+from detslice.attributes.pixels import ImageFiles
 from detslice.attributes.sizes import size_of
 from detslice.model.advice import as_flags
 from detslice.model.catalog import Catalog
 from detslice.model.codes import OCCLUSIONS, TARGET
 from detslice.model.errors import InputError
 from detslice.model.reading import Options, Reading
-from detslice.model.rows import OVERLAP, VALID_PREDICTIONS, properties
+from detslice.model.rows import VALID_PREDICTIONS
 from detslice.model.settings import Settings
 from detslice.model.wording import count, some
 from detslice.read import read
+from detslice.read.image_files import ImagePlaces
 from detslice.validate.valid_rows import validate
 
 
 def describe_inputs(
-    targets: str, predictions: str | None, images: str | None, attributes: str | None, settings: Settings
+    targets: str,
+    predictions: str | None,
+    images: str | None,
+    attributes: str | None,
+    image_folder: str | None,
+    settings: Settings,
 ) -> tuple[dict[str, list[str]], str]:
     """Lines under headings, and the reason why an evaluation would be refused, if any."""
     labels = read(targets, Options.of_targets(settings))
@@ -28,12 +34,17 @@ def describe_inputs(
         sections["Predictions"] = _as_read(detections)
     else:
         settings = settings.model_copy(update={"sparse_predictions": True})
+    image_files = ImageFiles(ImagePlaces(image_folder, images, targets, settings.split))
     try:
         rows, refusal = validate(labels, detections, images, attributes, _Discarding(), settings)
-        catalog = make_catalog(rows, settings)
+        catalog = make_catalog(rows, image_files, settings)
+        sliced = dict(possible_values(catalog, rows, image_files))
     except InputError as error:
         return sections, as_flags(str(error))
-    sections["To be evaluated"] = _to_be_evaluated(catalog, rows.targets.collect())
+    sections["To be evaluated"] = [
+        *_to_be_evaluated(catalog, rows.targets.collect(), list(sliced)),
+        _files(catalog, image_files),
+    ]
     account = catalog.facts.account
     assert account is not None
     rows_lines = account.lines if predictions else [f"Labels: {account.targets}", *account.remarks]
@@ -51,18 +62,25 @@ class _Discarding:
         return VALID_PREDICTIONS.to_frame().lazy()
 
 
-def _to_be_evaluated(catalog: Catalog, targets: pl.DataFrame) -> list[str]:
+def _to_be_evaluated(catalog: Catalog, targets: pl.DataFrame, attributes: list[str]) -> list[str]:
     settings, counted = catalog.settings, targets.filter(kind=TARGET)
     ignored = len(targets) - len(counted)
-    of_targets = [column.name for column in sliced_properties(targets, settings.attributes)]
     return [
         catalog.counts + (f", {count(ignored, 'ignored box')}" if ignored else ""),
         f"classes: {_by_frequency(counted['label'], catalog.classes)}",
         f"sizes: {_by_frequency(size_of(counted, catalog, settings.sizes), catalog.sizes)}",
         f"occlusion: {_by_frequency(counted['occlusion'], list(OCCLUSIONS))}",
-        f"attributes: {', '.join([*properties([*catalog.images.columns, *of_targets]), OVERLAP])}",
+        f"attributes: {', '.join(attributes)}",
         f"protocol: {catalog.protocol}; resampled by {catalog.unit} ({catalog.units().n_unique():,})",
     ]
+
+
+def _files(catalog: Catalog, image_files: ImageFiles) -> str:
+    folder = image_files.places.folder(catalog)
+    if folder is None:
+        return "image files: none in their usual place; `image_folder` names another"
+    found = sum(folder.find(image) is not None for image in catalog.images.select("id", "file_name").to_dicts())
+    return f"image files: {found:,} of {len(catalog.images):,} are in {folder.root}"
 
 
 def _as_read(reading: Reading) -> list[str]:

@@ -21,8 +21,8 @@ from detslice.model.slice_keys import ALL, SLICE_KEY, slice_name
 from detslice.model.wording import count, printable
 from detslice.query import misses
 from detslice.query.evaluation import Evaluation
-from detslice.report import words
-from detslice.report.galleries import Gallery
+from detslice.report import findings, words
+from detslice.report.galleries import MOST_POCKETS, MOST_SLICES, Gallery
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,6 @@ def render(contents: Contents) -> str:
     everything = dict.fromkeys(SLICE_KEY, ALL)
     deployed = evaluation.scan("slices").filter("deployed", iou_threshold=evaluation.catalog.settings.primary_iou)
     overall = deployed.filter(**everything).collect().join(evaluation.slice_ap, on=SLICE_KEY)
-    intervals = deployed.select(*SLICE_KEY, "recall_low", "recall_high")
-    weak = evaluation.weak_slices.lazy().join(intervals, on=SLICE_KEY, how="left", maintain_order="left")
     anchors = {
         gallery.anchor: {name: gallery.key[name] for name in SLICE_KEY}
         for gallery in contents.galleries
@@ -55,7 +53,8 @@ def render(contents: Contents) -> str:
         words=words,
         catalog=evaluation.catalog,
         overall=overall.row(0, named=True) if len(overall) else None,
-        weak=weak.collect().to_dicts(),
+        weak=findings.weak_slices(evaluation, MOST_SLICES),
+        pockets=findings.false_pockets(evaluation, MOST_POCKETS),
         errors=evaluation.errors.filter(**everything).to_dicts(),
         miss_causes=misses.counts(evaluation),
         summary=_summary(evaluation),

@@ -159,13 +159,6 @@ def _retraining(runs: int) -> str:
     )
 
 
-def weakness(row: Mapping[str, Any]) -> str:
-    return (
-        f"recall {number(row['recall'], 2)} on {count(row['targets'], 'target')}, "
-        f"against {number(row['enclosing_recall'], 2)} around it"
-    )
-
-
 def thresholds(table: pl.DataFrame) -> list[list[str]]:
     """Per class: its name, then each goal's threshold with the recall that it leaves."""
     cells: dict[str, list[str]] = {}

@@ -11,7 +11,7 @@ from detslice.ops import tensors
 from detslice.ops.segments import offsets, totals, where
 from detslice.slices.patterns import Pattern, Slicer
 
-BLOCK_COLUMNS = ("image", "label", "size", "score", "correct_at", "correct_for", "ignored_at")
+BLOCK_COLUMNS = ("image", "label", "score", "correct_at", "correct_for", "ignored_at")
 
 
 class Events(NamedTuple):
@@ -41,7 +41,7 @@ class Block:
         self.classes = slicer.classes
         self.levels = len(slicer.settings.ious)
         self.image, self.label, self.score = (tensors.tensor(predictions[n]) for n in ("image", "label", "score"))
-        self.size = tensors.tensor(predictions["size"]).to(torch.int8)
+        self.placed = slicer.placed(predictions)
 
         # The hits, then the ignored ones. `order` sorts them together.
         prediction, level = tensors.flat(predictions["correct_at"])
@@ -75,7 +75,8 @@ class Block:
 
 
 def load_block(slicer: Slicer, classes: range) -> Block:
-    return Block(on_some_curve(slicer.rows.predictions(classes, *BLOCK_COLUMNS), slicer), slicer.within(classes))
+    predictions = slicer.rows.predictions(classes, *slicer.prediction_columns(*BLOCK_COLUMNS))
+    return Block(on_some_curve(predictions, slicer), slicer.within(classes))
 
 
 def on_some_curve(predictions: pl.DataFrame, slicer: Slicer) -> pl.DataFrame:
@@ -89,7 +90,7 @@ class Enclosure:
 
     def __init__(self, block: Block, pattern: Pattern) -> None:
         self.block = block
-        self.inside = block.slicer.predictions(pattern, block.image, block.size)
+        self.inside = block.slicer.predictions(pattern, block.placed)
         self.targets = block.slicer.targets(pattern)
         self.spared_inside = self.inside.gather(0, block.spared.prediction)
         # How many of the pattern's come before each prediction, and before each spared event.

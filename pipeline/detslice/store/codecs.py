@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from detslice.model.catalog import Catalog, Facts, Inventory
+from detslice.model.catalog import BoxAttribute, Catalog, Facts, Inventory
 from detslice.model.figures import OfficialFigures, Tally
 from detslice.model.reading import Reading
 from detslice.model.rows import MATCHED_TARGETS, Attributes, Matches, ScannedMatches, ValidRows
@@ -47,12 +47,16 @@ def _read_inventory(bundle: Bundle, about: About) -> Inventory:
 
 
 def _write_catalog(bundle: Bundle, catalog: Catalog) -> About:
-    return _write_inventory(bundle, catalog) | {"settings": catalog.settings.model_dump(mode="json")}
+    return _write_inventory(bundle, catalog) | {
+        "settings": catalog.settings.model_dump(mode="json"),
+        "box_attributes": {name: about.model_dump() for name, about in catalog.box_attributes.items()},
+    }
 
 
 def _read_catalog(bundle: Bundle, about: About) -> Catalog:
     inventory = _read_inventory(bundle, about)
-    return Catalog(inventory.images, inventory.classes, inventory.facts, Settings.parse(about["settings"]))
+    of_boxes = {name: BoxAttribute.model_validate(saved) for name, saved in about.get("box_attributes", {}).items()}
+    return Catalog(inventory.images, inventory.classes, inventory.facts, Settings.parse(about["settings"]), of_boxes)
 
 
 def _write_valid_rows(bundle: Bundle, rows: ValidRows) -> About:

@@ -107,6 +107,23 @@ class TablePlace(Place):
         self._store.write_table(self.path, pieces, self._stem if self._stem == self._keys.evaluation else None)
 
 
+class ReceiptedTablePlace(TablePlace):
+    """A table that also depends on something that the evaluation id leaves out."""
+
+    def __init__(self, store: Store, table: str, keys: Keys, decided_by: DecidedBy) -> None:
+        super().__init__(store, table, keys)
+        self._decided_by = decided_by
+
+    def is_current(self) -> bool:
+        receipt = read_receipt(self._store, self._stem, self._table) if self.exists() else None
+        return receipt is not None and receipt.decided_by == self._decided_by
+
+    def save(self, value: pl.DataFrame | Iterable[pl.DataFrame]) -> None:
+        remove_receipt(self._store, self._stem, self._table)
+        super().save(value)
+        write_receipt(self._store, self._stem, self._table, Receipt(decided_by=self._decided_by))
+
+
 class VerdictPlace(Place):
     """The tables `comparisons` and `lost` of one pair, and their receipt. The receipt goes first and comes last."""
 

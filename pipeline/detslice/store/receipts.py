@@ -1,4 +1,4 @@
-"""Receipts. A night's verdict and report can change under one evaluation id, so each has a note of what decided it."""
+"""Receipts. What can change under one evaluation id, such as the verdict, has a note of what decided it."""
 
 from typing import Any
 

@@ -20,23 +20,23 @@ from detslice.model.rows import MATCHED_PREDICTIONS, MATCHED_TARGETS, OVERLAP, A
 
 
 def matches(catalog: Catalog, targets: pl.LazyFrame, predictions: pl.LazyFrame) -> Matches:
-    image, label = _position("image_id", catalog.images["id"]), _position("class_name", catalog.classes)
+    image, label = position("image_id", catalog.images["id"]), position("class_name", catalog.classes)
     ignored_as = pl.col("ignored_as")
     coded_targets = targets.with_columns(
         image=image,
         label=pl.when(ignored_as == "every_class").then(EVERY_CLASS).otherwise(label),
         kind=ignored_as.replace_strict({None: TARGET, "object": IGNORED_OBJECT}, default=IGNORE_REGION),
-        occlusion=_position("occlusion", OCCLUSIONS),
+        occlusion=position("occlusion", OCCLUSIONS),
         found=pl.col("outcome") == "found",
         found_at=_levels("found_at", catalog),
-        prediction_outcome=pl.when(pl.col("outcome") == "found").then(CORRECT).otherwise(_position("error", OUTCOMES)),
+        prediction_outcome=pl.when(pl.col("outcome") == "found").then(CORRECT).otherwise(position("error", OUTCOMES)),
     )
     coded_predictions = predictions.with_columns(
         image=image,
         label=label,
         correct_at=_levels("correct_at", catalog),
         ignored_at=_levels("ignored_at", catalog),
-        outcome=_position("outcome", OUTCOMES),
+        outcome=position("outcome", OUTCOMES),
         target=pl.col("target").fill_null(NOTHING),
     )
     return ScannedMatches(
@@ -47,7 +47,7 @@ def matches(catalog: Catalog, targets: pl.LazyFrame, predictions: pl.LazyFrame) 
 
 
 def attributes(catalog: Catalog, targets: pl.LazyFrame, predictions: pl.LazyFrame) -> Attributes:
-    size = _position("size", catalog.sizes).cast(pl.Int8)
+    size = position("size", catalog.sizes).cast(pl.Int8)
     # Labels without a single row name no attribute, but every dataset has `overlap`.
     values = unpacked_attributes(targets) or [pl.lit(None, pl.String).alias(PROPERTY + OVERLAP)]
     return Attributes(targets.select(size, OVERLAP, *values), predictions.select(size))
@@ -61,7 +61,7 @@ def unpacked_attributes(table: pl.LazyFrame) -> list[pl.Expr]:
     return [entries.get(position).struct.field("value").alias(PROPERTY + name) for position, name in enumerate(names)]
 
 
-def _position(column: str, names: Sequence[str] | pl.Series) -> pl.Expr:
+def position(column: str, names: Sequence[str] | pl.Series) -> pl.Expr:
     return pl.col(column).cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int64)
 
 

@@ -6,7 +6,7 @@ from tidecv.errors import main_errors
 
 import detslice
 from benchmarks.workloads import COCO, World
-from tests.support.scenes import A, B, X, found, row, run, target
+from tests.support.scenes import A, B, X, found, one_per_image, row, run, target
 
 TIDE_TYPES = {
     "classification": main_errors.ClassError,
@@ -66,13 +66,6 @@ def test_calibration_is_null_with_a_reason_for_other_scores():
     assert set(table.select("calibration_error", "reason").rows()) == {(None, "scores lie outside 0..1")}
 
 
-def one_per_image(hits, **columns):
-    """One target per image, found with score 0.9 where `hits` says so."""
-    box = dict(zip("xywh", A, strict=True))
-    targets = pl.DataFrame({"image_id": np.arange(len(hits)), "category_id": 1, **box, **columns})
-    return targets, targets.filter(hits).select("image_id", "category_id", *"xywh", score=0.9)
-
-
 def test_thresholds_by_brute_force():
     rng = np.random.default_rng(0)
     targets, _ = one_per_image(np.ones(600, dtype=bool))
@@ -98,30 +91,3 @@ def test_a_few_right_predictions_promise_nothing():
     table = detslice.evaluate(*one_per_image(np.ones(5, dtype=bool))).thresholds.filter(goal="precision")
     assert table["score_threshold"].item() is None
     assert "with confidence" in table["reason"].item()
-
-
-def weak_slices(seed, chance):
-    rng = np.random.default_rng(seed)
-    label, occlusion, pose = rng.integers(1, 5, 4000), rng.integers(0, 3, 4000), rng.choice(["a", "b"], 4000)
-    side = rng.choice([20, 50, 120], 4000)
-    hits = rng.random(4000) < chance(label, occlusion, pose)
-    scene = one_per_image(hits, category_id=label, occlusion=occlusion, pose=pose, w=side, h=side)
-    return detslice.evaluate(*scene).weak_slices.select("class_name", "size", "occlusion", "value").rows()
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_a_planted_weakness_is_listed_once(seed):
-    listed = weak_slices(
-        seed, lambda label, occlusion, pose: np.where((label == 2) & (occlusion == 2) & (pose == "b"), 0.3, 0.8)
-    )
-    assert listed == [("2", "all", "heavy", "b")]
-
-
-def test_a_weakness_of_all_classes_is_not_listed_per_class():
-    assert weak_slices(0, lambda label, occlusion, pose: np.where(occlusion == 2, 0.5, 0.8)) == [
-        ("all", "all", "heavy", "all")
-    ]
-
-
-def test_an_even_model_seldom_has_weak_slices():
-    assert sum(bool(weak_slices(seed, lambda *_: 0.7)) for seed in range(20)) <= 2

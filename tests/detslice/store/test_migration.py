@@ -25,6 +25,8 @@ from tests.support.projects import stored, webhook
 from tests.support.small_project import arrive, bad, configure, good
 
 FIXTURE = pathlib.Path(__file__).parents[2] / "fixtures" / "format-1.tar.xz"
+RELEASED_TABLES = [name for name, table in TABLES.items() if table.since == 1]
+LATER_TABLES = ["pixels", "false_pockets", "label_mistakes"]
 PRUNED = "yolo@2026-03-01"
 WHOLE = ["yolo@2026-03-02", "yolo@2026-03-03", "yolo@2026-03-04", "raw@2026-02-01", "raw@2026-02-02", "invalid"]
 
@@ -57,7 +59,7 @@ def as_released(released, table, evaluation):
 def assert_opens_whole(results, released, names=WHOLE):
     for name in names:
         result = detslice.load(results, name)
-        for table in OWN_TABLES:
+        for table in set(OWN_TABLES) - set(LATER_TABLES):
             assert_frame_equal(result.table(table), as_released(released, table, result.id), check_exact=True)
         assert result.notes == as_released(released, "evaluations", result.id)["notes"].item().to_list()
 
@@ -70,7 +72,7 @@ def test_the_fixture_is_of_version_1_and_names_no_real_folder(released):
 
 def test_it_opens_whole_without_a_single_write(results, released, cli):
     assert_opens_whole(results, released)
-    for table in TABLES:
+    for table in RELEASED_TABLES:
         assert_frame_equal(detslice.scan(results, table).collect(), stored(released, table), check_row_order=False)
     assert cli("report", "yolo", "--out", "r.html").status == 0
     assert cli("show", "heavy occlusion", "--evaluation", "yolo").status == 0
@@ -107,7 +109,7 @@ def test_comparing_its_nights_again_gives_the_released_figures_and_lost_targets(
 @pytest.mark.parametrize("name", ["yolo@2026-03-04", "raw@2026-02-02"])
 def test_its_tables_can_be_counted_again_from_its_objects(results, released, name):
     evaluation = detslice.load(results, name).id
-    for table in ("slices", "slice_ap", "by_class", "errors", "confusions", "weak_slices", "thresholds", "calibration"):
+    for table in ("slices", "slice_ap", "by_class", "errors", "confusions", "thresholds", "calibration"):
         (results / table / f"{evaluation}.parquet").unlink()
     assert_opens_whole(results, released, [name])
 
@@ -123,7 +125,7 @@ def test_after_the_first_new_night_plain_polars_reads_every_night(results, relea
     arrive(tmp_path, 5, good())
     assert cli("run", "--gate").status == 0
     new = detslice.load(results, "yolo").id
-    for table in TABLES:
+    for table in RELEASED_TABLES:
         rows = stored(results, table)
         assert_frame_equal(rows.filter(pl.col("evaluation") != new), stored(released, table), check_exact=True)
         assert rows.filter(evaluation=new).height == pl.read_parquet(results / table / f"{new}.parquet").height
@@ -135,9 +137,34 @@ def test_a_new_night_is_held_against_the_old_nights_that_did_not_regress(results
     assert (status, f"2 runs, up to {detslice.load(results, 'yolo@2026-03-03').id}" in out) == (3, True)
 
 
-def test_evaluating_an_old_nights_files_again_finds_it_under_its_old_id(results, cli):
-    arguments = ("labels.json", "predictions/2026-03-03.json", "--dataset", "street", "--model", "yolo")
-    assert "Already evaluated" in cli("evaluate", *arguments, "--date", "2026-03-03").err
+def test_evaluating_an_old_nights_files_again_gives_todays_findings_and_keeps_the_old_ones(results, released, cli):
+    old = detslice.load(results, "yolo@2026-03-04").id
+    cli(
+        "evaluate",
+        "labels.json",
+        "predictions/2026-03-04.json",
+        "--dataset",
+        "street",
+        "--model",
+        "yolo",
+        "--date",
+        "2026-03-04",
+    )
+    # It finds every clear target and no hidden one. The old figure was the recall of both together.
+    assert detslice.load(results, "yolo@2026-03-04").weak_slices["enclosing_recall"].to_list() == [1]
+    assert_opens_whole(results, released, [old])
+
+
+def test_rescoring_brings_old_nights_under_todays_rules(results, cli):
+    cli("run", "--rescore")
+    assert detslice.load(results, "yolo@2026-03-04").weak_slices["enclosing_recall"].to_list() == [1]
+
+
+@pytest.mark.parametrize("table", LATER_TABLES)
+def test_an_old_night_has_the_later_tables_without_storing_them(results, released, table):
+    assert detslice.load(results, "yolo").table(table).schema == TABLES[table].schema
+    assert detslice.scan(results, table).collect().is_empty()
+    assert contents(results) == contents(released)
 
 
 def test_pruning_keeps_an_old_baseline_whole_since_it_has_no_other_matches(results, released, tmp_path, cli):
@@ -184,7 +211,7 @@ def test_a_night_that_the_old_release_left_unfinished_is_finished(results, relea
     for path in (results / "evaluations" / f"{night}.parquet", results / "errors" / f"{night}.parquet"):
         path.unlink()
     assert cli("run").status == 0
-    for table in OWN_TABLES:
+    for table in set(OWN_TABLES) - {*LATER_TABLES, "weak_slices"}:  # which is searched again, by today's rules
         assert_frame_equal(detslice.load(results, "yolo").table(table), as_released(released, table, night))
 
 
@@ -222,5 +249,6 @@ def test_the_schemas_are_those_on_record_for_this_format_version():
 
 
 def test_the_tables_have_the_schemas_of_version_1_so_that_one_scan_reads_both(released):
-    for name, table in TABLES.items():
-        assert stored(released, name).schema == table.stored_schema
+    assert sorted(path.name for path in released.glob("[!_.]*")) == sorted(RELEASED_TABLES)
+    for name in RELEASED_TABLES:
+        assert stored(released, name).schema == TABLES[name].stored_schema

@@ -26,9 +26,7 @@
 
   // A false positive has no occlusion, so such a slice bears its share of the enclosing slice's.
   function enclosing(slice) {
-    const pattern = data.patterns[data.slicePattern[slice]];
-    const around = data.imageAttributes.includes(pattern.attribute) ? { ...pattern, occlusion: "all" } : { ...EVERYTHING, size: pattern.size };
-    return sliceOf(data.sliceClass[slice], around);
+    return sliceOf(data.sliceClass[slice], data.enclosures[data.slicePattern[slice]]);
   }
 
   // The arrays hold what each score step adds, so a count is the sum from its threshold up.
@@ -66,7 +64,9 @@
 
   const sizeOf = (label) => data.targets[sliceOf(label, EVERYTHING)] ?? -1;
   const classOrder = data.classes.map((_, label) => label).filter((label) => sizeOf(label) >= 0).sort((a, b) => sizeOf(b) - sizeOf(a) || a - b);
-  const pictured = Object.entries(data.galleries).map(([anchor, key]) => [sliceOf(data.classes.indexOf(key.class_name), key), anchor]);
+  const pictured = Object.entries(data.galleries)
+    .map(([anchor, key]) => [sliceOf(data.classes.indexOf(key.class_name), key), anchor])
+    .filter(([slice]) => slice !== undefined); // a built-in reason has pictures, but no cell
   const galleries = new Map([...pictured].reverse()); // where a slice has two, the first
   let rowsShown = PAGE, cells = [];
   let chosen = pictured[0]?.[0] ?? sliceOf(0, EVERYTHING);

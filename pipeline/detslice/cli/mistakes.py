@@ -1,0 +1,79 @@
+"""`detslice mistakes`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from detslice.cli import options as o
+from detslice.cli.options import Text, option
+from detslice.cli.pictures import LATEST, ImageFolder, save_pictures, say_if_blank
+from detslice.cli.terminal import say, say_json, showing_progress, table
+from detslice.model.wording import count
+
+if TYPE_CHECKING:
+    from detslice.project.night import Night
+
+
+def mistakes(
+    evaluation: Annotated[Text, typer.Argument(metavar="[EVALUATION]", help=LATEST, show_default=False)] = None,
+    witnesses: Annotated[
+        Text, option("Other runs to consult, or none. Default: the dataset's latest nine.", "A,B", None, "--with")
+    ] = None,
+    results: o.ResultsFolder = None,
+    dataset: o.OfDataset = None,
+    limit: Annotated[int, typer.Option(min=1, max=10_000, metavar="N", help="The most rows to list.")] = 20,
+    out: Annotated[Path | None, option("Also save an annotated image of each, in this folder.", "DIR")] = None,
+    image_folder: ImageFolder = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """List the places where the labels are probably wrong. Those on which several runs agree come first."""
+    with showing_progress():
+        from detslice.explain.agreement import agreed
+        from detslice.query import cases
+
+        night = o.stored_night(results, evaluation, dataset)
+        others = _witnesses(night, witnesses)
+        ranked = agreed(night.tables.label_mistakes, [night.beside(other).tables.label_mistakes for other in others])
+        shown = ranked.head(limit)
+        _, blanks = save_pictures(night, cases.of_mistakes(shown), out, ["mistake"], image_folder) if out else ([], 0)
+    if as_json:
+        say_json({"evaluation": night.id, "with": others, "places": len(ranked), "mistakes": shown.to_dicts()})
+        return
+
+    together = f", ranked together with {count(len(others), 'other run')}" if others else ""
+    say(f"{night.request.title}: {count(len(ranked), 'place')} where the labels may be wrong{together}", "bold")
+    rows = [
+        [str(row["rank"]), cases.mistake_caption(row), row["image_id"], _corner(row), f"{row['suspicion']:.2f}"]
+        for row in shown.iter_rows(named=True)
+    ]
+    if rows:
+        table(["", "mistake", "image", "at", "suspicion"], rows, left=3)
+    if len(ranked) > limit:
+        say(f"  And {len(ranked) - limit:,} more; --limit lists them.", "dim")
+    if out and rows:
+        say(f"Saved {count(len(rows), 'image')} in {out}.")
+    say_if_blank(blanks)
+
+
+def _corner(row: dict[str, float]) -> str:
+    return f"{row['x']:.4g}, {row['y']:.4g}" if 0 < row["w"] < 1 else f"{row['x']:.0f}, {row['y']:.0f}"
+
+
+def _witnesses(night: "Night", names: str | None) -> list[str]:
+    """The ids of other runs. The same predictions evaluated twice are one witness."""
+    from detslice.explain.agreement import MOST_WITNESSES
+    from detslice.store.baselines import run_names
+
+    history, request = night.state.history, night.request
+    if names == "none":
+        return []
+    if names:
+        wanted = [history.find(name, request.dataset) for name in run_names(history, names)]
+    else:
+        stored = history.current.filter(dataset=request.dataset)["evaluation"].reverse()
+        wanted = [other for other in stored if night.store.has("label_mistakes", other)]
+    by_run = {request.predictions.fingerprint: night.id}
+    for other in wanted:
+        by_run.setdefault(history.runs.entries[other].predictions, other)
+    return list(by_run.values())[1 : None if names else 1 + MOST_WITNESSES]

@@ -1,0 +1,67 @@
+"""The one test behind every finding: do the items of a slice fail more often than items like them elsewhere?
+
+Items are alike if they share a *stratum*. For a stratum with n items of which m fail, let k be those inside the slice,
+of which f fail, and let c = m / n and p = k / n. With sums over the strata:
+
+    excess = sum(f - k c)
+    variance = sum(k (1 - p) c (1 - c) n / (n - 1))
+
+That is Mantel and Haenszel's test, which takes items to be independent. They are not, so the excess is also split by
+unit. A unit's part is the sum of (inside - p) (failed - c) over its items, and
+
+    z = excess / sqrt(max(variance, sum over units of part²))
+
+What the slice costs is told against the items outside it, stratum by stratum:
+
+    cost = sum(f - k (m - f) / (n - k)), over the strata that have items outside the slice
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Codes = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Numbers = NDArray[np.float64]
+_NO_VARIANCE = 1e-9
+
+
+class Contrast(NamedTuple):
+    items: int  # inside the slice
+    failures: int  # of those
+    cost: float
+    z: float
+
+
+def contrast(failed: Mask, inside: Mask, stratum: Codes, unit: Codes) -> Contrast:
+    """All four have one entry for each item."""
+    # [strata, outside or inside, sound or failed]
+    counts = np.bincount(4 * stratum + 2 * inside + failed, minlength=4 * (int(stratum.max()) + 1)).reshape(-1, 2, 2)
+    n, m = counts.sum((1, 2)), counts[:, :, 1].sum(1)
+    k, f = counts[:, 1].sum(1), counts[:, 1, 1]
+    excess, variance = (float(per_stratum.sum()) for per_stratum in independent(n, m, k, f))
+
+    p, c = k / np.maximum(n, 1), m / np.maximum(n, 1)
+    parts = np.bincount(unit, (inside - p[stratum]) * (failed - c[stratum]))
+    z = z_of(np.array(excess), np.array(max(variance, float(np.square(parts).sum()))))
+    cost = (f - k * (m - f) / np.maximum(n - k, 1))[k < n].sum()
+    return Contrast(int(k.sum()), int(f.sum()), float(cost), float(z))
+
+
+def independent(n: Codes, m: Codes, k: Codes, f: Codes) -> tuple[Numbers, Numbers]:
+    """Each stratum's excess and variance."""
+    c = m / np.maximum(n, 1)
+    return f - k * c, k * (n - k) * (c * (1 - c) / np.maximum(n - 1, 1))
+
+
+def z_of(excess: Numbers, variance: Numbers) -> Numbers:
+    """A slice that fills its strata cannot differ from them, and has z = -inf."""
+    return np.where(variance > _NO_VARIANCE, excess / np.sqrt(np.maximum(variance, _NO_VARIANCE)), -np.inf)
+
+
+def joint(first: Codes, second: Codes | Mask) -> Codes:
+    """Codes from 0, which two items share if they agree in both. `second` has few values."""
+    key = first * (int(second.max()) + 1) + second
+    numbers: Codes = np.cumsum(np.bincount(key) > 0) - 1
+    return numbers[key]

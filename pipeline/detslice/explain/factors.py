@@ -1,0 +1,146 @@
+"""What a search goes through: the items, and the *factors* that cut them into slices."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import torch
+
+from detslice.attributes import columns
+from detslice.explain.contrast import Codes, Mask, joint
+from detslice.model.catalog import Scope
+from detslice.model.codes import OCCLUSIONS
+from detslice.model.reasons import AT_EDGE, BUILT_IN, ENDS, End
+from detslice.model.rows import OVERLAP
+from detslice.model.slice_keys import ALL, crossed_key
+from detslice.slices.patterns import Placed, Slicer
+
+DIMENSIONS = ("class_name", "size", "occlusion")  # of a slice key, before its attribute
+# The shares of the items at which a reason's values are cut, from either end.
+END_SHARES = (0.02, 0.05, 0.075, 0.1, 0.125, 0.15, 0.175, 0.2, 0.225, 0.25, 0.3, 0.35)
+EDGE_DIGITS = 3
+Key = dict[str, str]
+
+
+class Value(NamedTuple):
+    """The items whose codes run from `first` up to `stop`."""
+
+    first: int
+    stop: int
+    key: Key  # the columns of the slice key that it sets
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    depth: int  # how many of DIMENSIONS come before it. Its slices are tested within those, and crossed with them.
+    values: list[Value]
+    make_codes: Callable[[], np.ndarray]
+    is_nested: bool = False  # its values hold each other, so at most one of them is a finding
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """[items]. They are narrow, since a search keeps those of every factor."""
+        codes = self.make_codes()
+        return codes.astype(np.min_scalar_type(codes.max()))
+
+
+class Items:
+    """Targets or predictions, of which some have failed. They are ordered by class."""
+
+    def __init__(self, slicer: Slicer, rows: pl.DataFrame, placed: Placed, measures: pl.DataFrame) -> None:
+        """`rows` has `label`, `size`, `occlusion`, `area` and `failed`. `measures` has the built-in reasons."""
+        self.slicer, self._placed, self._measures = slicer, placed, measures
+        self.failed: Mask = rows["failed"].to_numpy()
+        self.unit: Codes = slicer.unit_of_image[placed.image].numpy()
+        self.dimensions: list[Codes] = [rows[name].cast(pl.Int64).to_numpy() for name in ("label", "size", "occlusion")]
+        self.names = [slicer.catalog.classes, slicer.catalog.sizes, list(OCCLUSIONS)]
+        label, size, occlusion = self.dimensions
+        in_band = joint(joint(label, size), _bands(rows))
+        # For each depth of a factor, which items are alike. Classes are compared at the same size.
+        self.strata = [size, label, in_band, joint(in_band, occlusion)]
+
+    def factors(self) -> Iterator[Factor]:
+        for depth, (dimension, codes) in enumerate(zip(DIMENSIONS, self.dimensions, strict=True)):
+            present = np.flatnonzero(np.bincount(codes)).tolist()
+            values = [Value(code, code + 1, {dimension: self.names[depth][code]}) for code in present]
+            yield Factor(depth, values, partial(np.asarray, codes))
+        for names in self.slicer.attribute_sets:
+            if all(name in self._placed.codes or self.slicer.properties[name].scope == Scope.IMAGE for name in names):
+                yield self._of_attributes(names)
+        for end in ENDS:
+            if end.column in self._measures:
+                yield _of_reason(end, self._measures[end.column])
+
+    def _of_attributes(self, names: tuple[str, ...]) -> Factor:
+        properties, placed = [self.slicer.properties[name] for name in names], self._placed
+        shape = [len(about.values) for about in properties]
+        values = []
+        for code, positions in enumerate(np.ndindex(*shape)):
+            given = [(name, about.values[n]) for name, about, n in zip(names, properties, positions, strict=True)]
+            if given != [(OVERLAP, "none")]:  # being in plain view is no cause that anyone could act on
+                values.append(Value(code, code + 1, dict(zip(("attribute", "value"), crossed_key(given), strict=True))))
+
+        def codes() -> np.ndarray:
+            own = [
+                placed.codes[name] if name in placed.codes else about.codes[placed.image]
+                for name, about in zip(names, properties, strict=True)
+            ]
+            return np.asarray(np.ravel_multi_index(tuple(column.numpy() for column in own), shape))
+
+        return Factor(len(DIMENSIONS), values, codes)
+
+
+def reason_columns(slicer: Slicer, rows: pl.DataFrame, pixels: pl.DataFrame) -> pl.DataFrame:
+    """The built-in reasons that every box has, for coded rows with `columns.BOX_INPUTS`."""
+    images = columns.image_columns(slicer.catalog, slicer.rows.targets("image", "kind"), pixels)
+    names = [name for name in BUILT_IN if columns.SCOPES[name] != Scope.TARGET]
+    return columns.box_columns(slicer.catalog, rows, images, names)
+
+
+def taken(placed: Placed, positions: pl.Series) -> Placed:
+    rows = torch.from_numpy(positions.cast(pl.Int64).to_numpy(writable=True))
+    return Placed(placed.image[rows], placed.size[rows], {name: codes[rows] for name, codes in placed.codes.items()})
+
+
+def whole_key(parts: Mapping[str, str]) -> Key:
+    return {name: parts.get(name, ALL) for name in (*DIMENSIONS, "attribute", "value")}
+
+
+def _bands(rows: pl.DataFrame) -> Codes:
+    """Each item's band of area within its class and size. Of n items there are sqrt(n) / 2 bands, equally filled.
+
+    Three sizes are too coarse: among small objects, the dark ones may still be the smallest.
+    """
+    bands = (pl.len().sqrt() / 2).ceil()
+    band = ((pl.col("area").rank("min") - 1) * bands / pl.len()).floor().over("label", "size")
+    return rows.select(band.cast(pl.Int64)).to_series().to_numpy()
+
+
+def _of_reason(end: End, measure: pl.Series) -> Factor:
+    """Code n stands for the items that lie beyond n edges, towards that end. An item without a value has code 0."""
+    numbers = measure.cast(pl.Float64)
+    edges = [1.0] if end.column == AT_EDGE else _edges(measure.drop_nulls().sort(descending=end.is_high))
+
+    def codes() -> np.ndarray:
+        reached = np.searchsorted(edges, numbers.to_numpy(), side="right")
+        return np.where(numbers.is_null().to_numpy(), 0, reached if end.is_high else len(edges) - reached)
+
+    outwards = edges if end.is_high else edges[::-1]
+    values = [
+        Value(code, len(edges) + 1, {"attribute": end.reason, "value": end.value(edge)})
+        for code, edge in enumerate(outwards, start=1)
+    ]
+    return Factor(len(DIMENSIONS), values, codes, is_nested=True)
+
+
+def _edges(from_the_end: pl.Series) -> list[float]:
+    """Round and rising. Each lies midway between two values, so that rounding does not move it across a gap."""
+    if from_the_end.is_empty():
+        return []
+    first_outside = pl.Series([int(share * len(from_the_end)) for share in END_SHARES])
+    cuts = (from_the_end.gather(first_outside) + from_the_end.gather((first_outside - 1).clip(0))) / 2
+    cuts = cuts.ceil() if from_the_end.dtype.is_integer() else cuts
+    return sorted({float(f"{cut:.{EDGE_DIGITS}g}") for cut in cuts if np.isfinite(cut)})

@@ -1,0 +1,124 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+import detslice
+from benchmarks import mistakes
+from benchmarks.workloads import COCO, World
+from tests.support import photographs
+from tests.support.projects import evaluated, reported
+from tests.support.scenes import A, B, X, found, labels, run, save, target
+
+SHIFTED_B = [112, 100, 20, 20]  # IoU 0.25 with B
+
+
+def listed(targets, predictions, **more):
+    """Beside one target that is found, at the highest score."""
+    sound = [400, 400, 20, 20]
+    result = run([*targets, target(sound)], [*predictions, found(sound, 1.0)], declared=[1, 2], **more)
+    return result.label_mistakes
+
+
+def test_a_sure_prediction_on_nothing_is_an_object_that_was_not_labelled():
+    got = listed([], [found(X, 0.8)]).select("mistake", "class_name", "target", *"xywh", "suspicion").rows()
+    assert got == [("not_labelled", "c1", None, *X, 0.8)]
+
+
+def test_a_sure_prediction_of_another_class_on_an_unfound_label_is_a_wrong_class():
+    got = listed([target(A)], [found(A, 0.8, label=2)]).select("mistake", "class_name", "predicted_as", "suspicion")
+    assert got.rows() == [("wrong_class", "c1", "c2", pytest.approx(1 - 0.2**3))]
+
+
+def test_a_sure_prediction_beside_an_unfound_label_is_a_bad_box():
+    got = listed([target(SHIFTED_B)], [found(B, 0.8)]).select("mistake", "x", "predicted_x", "suspicion")
+    assert got.rows() == [("bad_box", 112, 100, pytest.approx(1 - 0.2**3))]
+
+
+def test_an_unlabelled_object_inside_another_is_not_taken_for_a_mistake_of_that():
+    person, helmet = [0, 0, 40, 100], [5, 0, 30, 30]
+    got = listed([target(person)], [found(person), found(helmet, label=2)])
+    assert got.select("mistake", "class_name").rows() == [("not_labelled", "c2")]
+
+
+@pytest.mark.parametrize(
+    "second",
+    [found([11, 10, 20, 20], 0.8), found([12, 12, 8, 8], 0.8), found(A, 0.8, label=2), found(X, 0.3)],
+    ids=["duplicate", "part", "other class too", "unsure"],
+)
+def test_the_models_own_errors_beside_a_well_found_label_are_not_listed(second):
+    assert listed([target(A)], [found(A, 0.95), second]).is_empty()
+
+
+def test_a_prediction_on_an_ignore_region_is_not_listed():
+    assert listed([target([290, 290, 50, 50], iscrowd=1)], [found(X)]).is_empty()
+
+
+def test_scores_on_another_scale_go_by_their_rank():
+    predictions = [found(X, 40), found(B, -3), found(A, 50), found([200, 0, 9, 9], -5), found([220, 0, 9, 9], -7)]
+    assert run([target(A)], predictions).label_mistakes["score"].to_list() == [40, -3]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_planted_mistakes_come_first_for_a_detector_that_is_only_a_little_loose(seed):
+    named = pl.col("image_id").cast(pl.String), pl.col("category_id").cast(pl.String).alias("class_name")
+    targets = World(COCO._replace(classes=6), 0.08, seed).targets.select(*named, *"xywh")
+    rng = np.random.default_rng(seed)
+    loose = [pl.col(edge) + pl.col(side) * rng.normal(0, 0.03, len(targets)) for edge, side in ("xw", "yh")]
+    spoiled, planted = mistakes.spoil(targets, list("123456"), seed)
+    result = detslice.evaluate(spoiled, targets.with_columns(*loose, score=rng.uniform(0.5, 1, len(targets))))
+    assert mistakes.precision(result.label_mistakes, planted) >= 0.95
+
+
+def test_the_frames_of_a_video_fold_into_the_surest():
+    # Only every third frame has the prediction, and it drifts far from where it starts.
+    frames = [{"id": frame, "video_id": "ab"[frame // 60]} for frame in range(120)]
+    drifting = [found([300 + frame / 2, 300, 20, 20], 0.9 if frame == 9 else 0.8, frame) for frame in range(0, 90, 3)]
+    table = run([target(A, 0)], drifting, frames, sparse_predictions=True).label_mistakes
+    assert table.select("image_id", pl.col("also_in").list.len()).rows() == [("9", 19), ("60", 9)]
+
+
+def test_images_fold_only_if_they_look_alike(tmp_path):
+    for image, seed in enumerate([0, 1, 2, 0]):
+        photographs.picture(seed).point(lambda grey, image=image: grey + image).save(tmp_path / f"{image}.png")
+    images = [{"id": image, "file_name": f"{image}.png"} for image in range(4)]
+    predictions = [found([50, 50, 20, 20], 0.9, image) for image in range(4)]
+    table = run([target(A, 0)], predictions, images, image_folder=tmp_path).label_mistakes
+    assert table.select("image_id", "also_in").rows() == [("0", ["3"]), ("1", []), ("2", [])]
+
+
+def test_without_pixels_or_videos_only_neighbours_with_the_very_same_box_fold():
+    table = run([target(A)], [found(X, 0.9, image) for image in (1, 2, 3, 7)], range(1, 9)).label_mistakes
+    assert table.select("image_id", "also_in").rows() == [("1", ["2", "3"]), ("7", [])]
+
+
+FIRST = [found(A, 1.0), found(B, 0.6)]
+SECOND = [found(A, 1.0), found([101, 100, 20, 20], 0.7), found(X, 0.9)]
+
+
+def test_a_place_that_two_runs_suspect_ranks_above_a_surer_one_that_only_one_does():
+    first, second = (run([target(A)], predictions) for predictions in (FIRST, SECOND))
+    assert second.label_mistakes["x"].to_list() == [300, 101]
+    together = detslice.label_mistakes([first, second]).select("rank", "x", "suspicion", "runs").rows()
+    assert together == [(1, 101, pytest.approx(0.65), 2), (2, 300, pytest.approx(0.45), 1)]
+
+
+def test_the_command_consults_other_models_but_counts_the_same_predictions_once(tmp_path, cli):
+    for day, (model, predictions) in enumerate([("a", FIRST), ("b", SECOND), ("b", SECOND)], 1):
+        evaluated(tmp_path, save(tmp_path, labels([target(A)]), predictions), day, model)
+    together, alone = (json.loads(cli("mistakes", "b", "--json", *more).out) for more in ([], ["--with", "none"]))
+    assert [(row["x"], row["runs"]) for row in together["mistakes"]] == [(101, 2), (300, 1)]
+    assert [row["x"] for row in alone["mistakes"]] == [300, 101]
+
+
+def test_the_command_saves_a_picture_of_each(tmp_path, cli):
+    evaluated(tmp_path, save(tmp_path, labels([target(A)]), SECOND))
+    assert "c1: not labelled" in cli("mistakes", "--out", "pictures").out
+    assert sorted(path.name for path in (tmp_path / "pictures").iterdir()) == ["mistake-001-1.jpg", "mistake-002-1.jpg"]
+
+
+def test_the_report_consults_the_models_earlier_nights(tmp_path):
+    for day, predictions in enumerate([FIRST, SECOND], 1):
+        night = reported(tmp_path, save(tmp_path, labels([target(A)]), predictions), day)
+    assert "c1: not labelled (2 runs agree)" in night.store.report(night.id).read_text()
