@@ -18,7 +18,7 @@ from benchmarks.workloads import COCO, World
 from detslice.model.pixels import MEASURES
 from detslice.stages import STAGES
 
-NULL_SEEDS, PLANTED_SEEDS = 400, 5
+NULL_SEEDS, PLANTED_SEEDS = 200, 5
 DROPPED = (0.3, 0.5, 1.0)  # of the predictions in spoiled images
 FAULTS = {
     "brightness": lambda picture: ImageEnhance.Brightness(picture).enhance(0.4),
@@ -34,6 +34,7 @@ class Null(NamedTuple):
     by_image: float = 0  # the spread of the log-odds between images
     by_class: float = 0
     by_size: float = 0  # their rise with the logarithm of an object's side
+    classes: int = 10
 
 
 NULLS = {
@@ -42,18 +43,22 @@ NULLS = {
     "few finds": Null(400, -2.5),
     "whole images fail": Null(400, 2, by_image=3),
     "smaller objects fail": Null(400, 1, by_class=1, by_size=1.5),
+    "the same, with 1,200 classes and five times the images": Null(2000, 1, by_class=1, by_size=1.5, classes=1200),
     "all of those, on ten times the images": Null(4000, 1.5, by_image=1.5, by_class=1, by_size=1.5),
 }
 
 
 def has_false_finding(null, seed):
     """Smaller objects are also darker, flatter and more blurred, so that those reasons go with missing them."""
-    world, rng = World(COCO._replace(classes=10), null.images / COCO.images, seed), np.random.default_rng([seed, 1])
+    world, rng = (
+        World(COCO._replace(classes=null.classes), null.images / COCO.images, seed),
+        np.random.default_rng([seed, 1]),
+    )
     targets = world.targets.with_columns(iscrowd=0)
     image, label = targets["image_id"].to_numpy() - 1, targets["category_id"].to_numpy() - 1
     size = np.log(targets["area"].to_numpy() ** 0.5 / COCO.side)
     odds = null.odds + null.by_size * size
-    odds += rng.normal(0, null.by_image, world.size)[image] + rng.normal(0, null.by_class, 10)[label]
+    odds += rng.normal(0, null.by_image, world.size)[image] + rng.normal(0, null.by_class, null.classes)[label]
     hits = targets.filter(rng.logistic(size=len(targets)) < odds)
     result = detslice.evaluate(
         targets,

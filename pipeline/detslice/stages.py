@@ -190,7 +190,7 @@ STAGES = Graph(
             judge,
             inputs=("evaluation", "model", "rows", "slice_ap", "baseline", "options"),
             makes=Verdict,  # stored as the tables `comparisons` and `lost`
-            version=2,
+            version=3,
             group="compare",
         ),
         Stage("floor_results", check_floors, inputs=("floors", "rows", "slices", "slice_ap"), makes=None),

@@ -16,9 +16,10 @@ from detslice.project.pending import survey
 from detslice.project.submit import submit
 from detslice.store import fingerprint
 from detslice.store.folder import Store
-from tests.support import checkpoints, kitti, s3, small_project
+from tests.support import checkpoints, kitti, photographs, s3, small_project
 from tests.support.deployment import Deployment
-from tests.support.projects import assert_tables_equal_the_engines, webhook
+from tests.support.projects import assert_tables_equal_the_engines, request_for, webhook
+from tests.support.scenes import save
 from tests.support.small_project import bad, good
 
 
@@ -149,3 +150,16 @@ def test_a_ticks_requests_do_not_grow_with_the_finished_nights_or_their_files(la
     with Deployment(config) as project:
         few, many = requests_of_a_tick_after((1, 2), 5), requests_of_a_tick_after((3,), 60)
     assert many <= few < 50
+
+
+def test_images_on_s3_are_downloaded_for_the_first_night_alone(lab, tmp_path):
+    for path in photographs.write_images(tmp_path / "local", "brightness").iterdir():
+        lab.files.put_file(str(path), f"lab/photographs/{path.name}")
+    downloads = []
+    for day, score in enumerate((0.9, 0.8), 1):
+        paths = save(tmp_path, *photographs.scene(score))
+        night = request_for(tmp_path, paths, day, image_folder="s3://lab/photographs")
+        before = len(lab.requests)
+        assert night.tables.weak_slices["attribute"].to_list() == ["brightness"]
+        downloads.append(sum(".png" in str(each) for each in lab.requests[before:]))
+    assert (downloads[0] >= photographs.IMAGES, downloads[1]) == (True, 0)

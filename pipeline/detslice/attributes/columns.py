@@ -65,7 +65,7 @@ def box_columns(catalog: Catalog, rows: pl.DataFrame, images: pl.DataFrame, name
         "y": y,
         "w": w,
         "h": h,
-        "area": pl.col("area") if "area" in rows else w * h,
+        "area": w * h,  # not the labels' own, which a prediction would lack
         # A box in shares of an image of unknown size has no known shape.
         "aspect": pl.when(h > 0, catalog.facts.pixels).then(w / h),
         AT_EDGE: pl.when(width > 0, height > 0).then(gap <= EDGE),

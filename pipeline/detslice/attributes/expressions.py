@@ -8,7 +8,7 @@ import polars as pl
 from detslice.attributes import columns
 from detslice.attributes.bins import bin_names, binned, quartile_edges
 from detslice.attributes.pixels import ImageFiles
-from detslice.attributes.properties import FEW_NUMBERS, MAX_VALUES, as_typed, folded, renamed_properties
+from detslice.attributes.properties import FEW_NUMBERS, MAX_VALUES, as_typed, renamed_properties
 from detslice.model.catalog import KEPT, BoxAttribute, Catalog, Scope
 from detslice.model.codes import TARGET
 from detslice.model.errors import InputError
@@ -47,7 +47,7 @@ class Labels:
     def __init__(self, catalog: Catalog, targets: pl.DataFrame, image_files: ImageFiles) -> None:
         """The catalog's images still have all their properties. The coded targets also have `size` and `overlap`."""
         images, self.targets = renamed_properties(catalog.images, targets)
-        self.catalog, self._image_files = replace(catalog, images=images), image_files
+        self.catalog, self.image_files = replace(catalog, images=images), image_files
         self.own = {
             **dict.fromkeys(properties(images.columns), Scope.IMAGE),
             **dict.fromkeys(properties(self.targets.columns), Scope.TARGET),
@@ -80,15 +80,15 @@ class Labels:
 
     @cached_property
     def _pixels(self) -> pl.DataFrame:
-        return self._image_files.pixels(self.catalog, self.targets)
+        return self.image_files.pixels(self.catalog, self.targets)
 
 
 def derive(labels: Labels) -> Derived:
     """Raises `InputError` for an expression that cannot be sliced by."""
     derived = Derived()
     for name, how in labels.catalog.settings.asked_attributes.items():
-        if how.expr is not None and name in (*labels.own, OVERLAP, ALL):
-            raise InputError(f"There is an attribute {some([name])} already. Give the expression another name.")
+        if how.expr is not None and name in (*labels.own, OVERLAP, ALL, "class", "size", "occlusion"):
+            raise InputError(f"There is a slice by {some([name])} already. Give the expression another name.")
         if how.expr is not None or (name in BUILT_IN and name not in labels.own):
             _add(derived, labels, name, how)
     return derived
@@ -137,11 +137,11 @@ def of_predictions(catalog: Catalog, name: str, predictions: pl.DataFrame) -> pl
 
 def evaluated(name: str, expression: Expression, used: dict[str, str], rows: pl.DataFrame) -> pl.Series:
     """`used` leads from the expression's spelling of each column to that of `rows`."""
-    inputs = pl.DataFrame([_as_written(rows[column], expression).alias(written) for written, column in used.items()])
+    inputs = pl.DataFrame([rows[column].alias(written) for written, column in used.items()])
     try:
         results = inputs.select(expression.parsed).to_series()
     except pl.exceptions.PolarsError as error:
-        kinds = ", ".join(f"{column.name} holds {_kind(column)}" for column in inputs)
+        kinds = "; ".join(f"{column.name} holds {_kind(column)}" for column in inputs)
         raise InputError(f"Cannot compute {some([name])}: {str(error).splitlines()[0]}. Here {kinds}.") from None
     if len(results) != len(rows) or results.dtype.is_nested() or results.dtype.is_object():
         raise InputError(f"The expression of {some([name])} must give one truth value, number or word for each row.")
@@ -161,6 +161,8 @@ def _column(written: str, attribute: str, labels: Labels) -> str:
         return found
     if written == "score":
         hint = "A missed target has no score; every slice is already counted at each score threshold."
+    elif side := nearest(written, ("width", "height"), likeness=0.8):
+        hint = f"The box's is '{side[0]}', and the image's is 'image_{side}'."
     elif close := nearest(written, labels.scopes):
         hint = f"Did you mean {some([close])}?"
     else:
@@ -173,7 +175,10 @@ def _require_values(attribute: str, rows: pl.DataFrame, labels: Labels) -> None:
         if len(column) and not column.count():
             is_built_in = column.name not in labels.own
             if is_built_in and column.name in PIXEL_COLUMNS:
-                cause = "no image could be read. Name their folder with `image_folder`"
+                named = labels.image_files.places.named
+                cause = "no image could be read" + (
+                    f" in {named}" if named else ". Name their folder with `image_folder`"
+                )
             elif is_built_in and column.name in _NEED_SIZES:
                 cause = "the images' sizes are unknown. Give them with `images`"
             else:
@@ -181,18 +186,14 @@ def _require_values(attribute: str, rows: pl.DataFrame, labels: Labels) -> None:
             raise InputError(f"The attribute {some([attribute])} needs {some([column.name])}, but {cause}.")
 
 
-def _as_written(column: pl.Series, expression: Expression) -> pl.Series:
-    """`weather = 'rain'` also holds where the files spell it `Rain`."""
-    if column.dtype != pl.String or not expression.texts:
-        return column
-    present, written = column.unique().drop_nulls(), pl.Series(expression.texts, dtype=pl.String).unique().sort()
-    absent = written.filter(~written.is_in(present.implode()))
-    spellings = dict(zip(folded(absent), absent, strict=True))
-    return column.replace(present, folded(present).replace_strict(spellings, default=present)) if spellings else column
-
-
 def _kind(column: pl.Series) -> str:
-    return "numbers" if column.dtype.is_numeric() else "true or false" if column.dtype == pl.Boolean else "text"
+    """For text, with a value that is no number: one stray cell makes a column of numbers text."""
+    if column.dtype != pl.String:
+        return (
+            "numbers" if column.dtype.is_numeric() else "true or false" if column.dtype == pl.Boolean else "no numbers"
+        )
+    words = column.filter(column.cast(pl.Float64, strict=False).is_null()).drop_nulls()
+    return f"text, such as {some(words[:1])}" if len(words) else "text"
 
 
 def _bins(name: str, results: pl.Series, how: Attribute) -> list[float] | None:

@@ -18,10 +18,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
 from detslice.model.paths import Location
-from detslice.read.pictures import opened, upright_size
+from detslice.read.pictures import opened, upright, upright_size
 
 LONGER_SIDE = 640  # images are shrunk by a whole factor to no less than this, about what a detector sees
 FAR = 4  # pixels
@@ -43,7 +43,7 @@ class Measured(NamedTuple):
 
 
 def measure(path: Location, regions: Sequence[Region]) -> list[Measured]:
-    """Raises one of `pictures.UNREADABLE`."""
+    """Raises `UnreadableImageError`."""
     with opened(path) as image:
         full_width, full_height = upright_size(image)
         grey = _small_and_grey(image)
@@ -63,7 +63,7 @@ def _small_and_grey(image: Image.Image) -> Image.Image:
     """Upright. A JPEG is decoded straight to grey, and at a smaller size, which takes a third of the time or less."""
     factor = max(1, max(image.size) // LONGER_SIDE)
     image.draft("L", (max(1, image.width // factor), max(1, image.height // factor)))
-    ImageOps.exif_transpose(image, in_place=True)
+    image = upright(image)
     if image.mode.startswith("I"):  # 16 bits, which `convert` would clip to white
         image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
     grey = image if image.mode == "L" else image.convert("L")

@@ -24,7 +24,7 @@ from detslice.model.pixels import (
 from detslice.model.rows import Matches
 from detslice.model.tables import TABLES
 from detslice.read.image_files import ImageFolder, ImagePlaces
-from detslice.read.pictures import UNREADABLE
+from detslice.read.pictures import UnreadableImageError
 
 TARGET_COLUMNS = ("target", "image", "kind", *"xywh")  # that measuring needs
 DOWNLOADS = 16  # at a time, from an object store
@@ -68,7 +68,7 @@ def _files(folder: ImageFolder, images: pl.DataFrame) -> pl.DataFrame:
 
 def _regions(inventory: Inventory, targets: pl.DataFrame, files: pl.DataFrame) -> pl.DataFrame:
     """Each image whole, then each target. The labels' size comes before the file's, since images are often resized."""
-    images = files.hstack(inventory.images.select("width", "height", image_id="id"))
+    images = files.hstack(inventory.images.select("file_name", "width", "height", image_id="id"))
     whole = images.with_columns(x=0.0, y=0.0, w=1.0, h=1.0, in_shares=True)
     counted = targets.filter(kind=TARGET)
     boxes = images[counted["image"]].hstack(counted.select("target", *"xywh"))
@@ -113,5 +113,5 @@ def _measured(wanted: pl.DataFrame, folder: ImageFolder, memory: PixelMemory) ->
 def _measure_if_readable(path: Location, regions: list[Region]) -> list[Measured]:
     try:
         return measure(path, regions)
-    except UNREADABLE:
+    except UnreadableImageError:
         return []

@@ -77,9 +77,9 @@ def renamed_properties(images: pl.DataFrame, targets: pl.DataFrame) -> tuple[pl.
 def as_typed(values: pl.Series) -> pl.Series:
     """A property as numbers or truth values, if it has only those, or else as text that is spelled one way."""
     if (numbers := _numbers(values)) is not None:
-        return numbers
+        return numbers.fill_nan(None)  # which polars would take for the highest number
     text = as_text(values).str.strip_chars().replace("", None)
-    truths = folded(text).replace_strict({"true": True, "false": False}, default=None, return_dtype=pl.Boolean)
+    truths = _folded(text).replace_strict({"true": True, "false": False}, default=None, return_dtype=pl.Boolean)
     return truths if 0 < truths.count() == text.count() else _spelled_one_way(text)
 
 
@@ -133,14 +133,14 @@ def _has_few_values(values: pl.Series) -> bool:
         return False
     numbers = _numbers(distinct)
     if numbers is None:
-        return folded(as_text(distinct)).n_unique() <= FEW_WORDS
+        return _folded(as_text(distinct)).n_unique() <= FEW_WORDS
     return len(distinct) <= FEW_NUMBERS and bool((numbers == numbers.round()).all())
 
 
 def _numbers(values: pl.Series) -> pl.Series | None:
     """None if any value is a word. Words for a missing value are null."""
     if values.dtype == pl.String:
-        values = values.set(folded(values).is_in(_MISSING).fill_null(False), None)
+        values = values.set(_folded(values).is_in(_MISSING).fill_null(False), None)
     with suppress(InputError):  # commas that could be read in two ways leave it text
         numbers = as_number(values)
         return numbers if 0 < numbers.count() == values.count() else None
@@ -178,15 +178,15 @@ def _remarks(unsliced: dict[str, pl.Series]) -> list[str]:
     return remarks
 
 
-def folded(text: pl.Series) -> pl.Series:
+def _folded(text: pl.Series) -> pl.Series:
     return text.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
 
 
 def _spelled_one_way(text: pl.Series) -> pl.Series:
     """`Rain` and `rain` are one value, spelled as it is most often."""
     spellings = text.alias("text").value_counts().sort("count", "text", descending=True)
-    usual = spellings.with_columns(folded=folded(spellings["text"])).select(pl.first("text").over("folded"))
-    usual_text = usual.to_series().set(folded(spellings["text"]) == "unknown", "unknown")
+    usual = spellings.with_columns(folded=_folded(spellings["text"])).select(pl.first("text").over("folded"))
+    usual_text = usual.to_series().set(_folded(spellings["text"]) == "unknown", "unknown")
     return text if usual_text.equals(spellings["text"]) else text.replace(spellings["text"], usual_text)
 
 

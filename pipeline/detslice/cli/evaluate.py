@@ -88,9 +88,10 @@ def evaluate(
         from detslice.project.config import Execution, Project
         from detslice.project.inputs import input_at
         from detslice.project.night import Night
-        from detslice.project.submit import with_earlier_criteria
+        from detslice.project.submit import with_earlier_criteria, with_images_last_seen
         from detslice.stages import RULES_VERSION
         from detslice.store.folder import Store
+        from detslice.store.history import History
         from detslice.store.migration import migrate
 
         settings = o.settings_from(context.params)
@@ -118,7 +119,8 @@ def evaluate(
             "shards": shards,
             "device": device,
         }
-        request = with_images_as_they_are(store, with_earlier_criteria(store, Request.parse(fields, "options")))
+        request = with_images_last_seen(History(store), Request.parse(fields, "options"))
+        request = with_images_as_they_are(store, with_earlier_criteria(store, request))
         if criteria.floors and store.has("evaluations", request.id) and not store.is_pruned(request.id):
             require_checkable(Night.open(store, request.id).floor_results(criteria.floors))  # before they are saved
         night = ensure_evaluated(request, store, execution, even_if_pruned=True)

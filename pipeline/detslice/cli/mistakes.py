@@ -41,10 +41,17 @@ def mistakes(
         say_json({"evaluation": night.id, "with": others, "places": len(ranked), "mistakes": shown.to_dicts()})
         return
 
+    file_names = dict(night.catalog.images.select("id", "file_name").rows())
     together = f", ranked together with {count(len(others), 'other run')}" if others else ""
     say(f"{night.request.title}: {count(len(ranked), 'place')} where the labels may be wrong{together}", "bold")
     rows = [
-        [str(row["rank"]), cases.mistake_caption(row), row["image_id"], _corner(row), f"{row['suspicion']:.2f}"]
+        [
+            str(row["rank"]),
+            cases.mistake_caption(row),
+            file_names[row["image_id"]] or row["image_id"],
+            _corner(row),
+            f"{row['suspicion']:.2f}",
+        ]
         for row in shown.iter_rows(named=True)
     ]
     if rows:
@@ -61,19 +68,11 @@ def _corner(row: dict[str, float]) -> str:
 
 
 def _witnesses(night: "Night", names: str | None) -> list[str]:
-    """The ids of other runs. The same predictions evaluated twice are one witness."""
-    from detslice.explain.agreement import MOST_WITNESSES
     from detslice.store.baselines import run_names
 
-    history, request = night.state.history, night.request
-    if names == "none":
-        return []
-    if names:
-        wanted = [history.find(name, request.dataset) for name in run_names(history, names)]
-    else:
-        stored = history.current.filter(dataset=request.dataset)["evaluation"].reverse()
-        wanted = [other for other in stored if night.store.has("label_mistakes", other)]
-    by_run = {request.predictions.fingerprint: night.id}
-    for other in wanted:
-        by_run.setdefault(history.runs.entries[other].predictions, other)
-    return list(by_run.values())[1 : None if names else 1 + MOST_WITNESSES]
+    history, dataset = night.state.history, night.request.dataset
+    if names is None:
+        return night.witnesses(history.current.filter(dataset=dataset)["evaluation"])
+    return (
+        [] if names == "none" else night.other_runs(history.find(name, dataset) for name in run_names(history, names))
+    )

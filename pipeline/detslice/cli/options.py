@@ -161,6 +161,8 @@ def _with_slices(attributes: Any, slices: list[str]) -> Any:
     merged = dict(attributes)
     for text in slices:
         named = re.fullmatch(r"\s*([\w -]+?)\s*:(.*)", text, re.DOTALL)
+        # `tall = h > 2 * w` can mean nothing else, since comparisons cannot be chained.
+        named = named or re.fullmatch(r"\s*(\w+)\s*=((?:(?!\b(?:and|or)\b)[^<>='])+[<>].*)", text, re.IGNORECASE)
         name = named[1] if named else text.strip()
         is_a_name = not named and re.fullmatch(r"[\w.-]+( [\w.-]+)?", name)
         own = {} if is_a_name else {"expr": named[2].strip() if named else name}

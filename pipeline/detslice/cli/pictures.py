@@ -55,8 +55,9 @@ def show(
         str, typer.Argument(metavar="[SLICE]", help="Such as 'pedestrian, heavy occlusion', or a finding's name.")
     ] = "all",
     outcome: Annotated[
-        str, option("missed (default), found, false, or one type of false positive, such as duplicate.", "WHAT")
-    ] = "missed",
+        Text,
+        option("missed, found, false, or a type such as duplicate. Default: missed, or false for a pocket.", "WHAT"),
+    ] = None,
     evaluation: Annotated[Text, option(LATEST, "NAME")] = None,
     results: o.ResultsFolder = None,
     dataset: o.OfDataset = None,
@@ -71,7 +72,13 @@ def show(
 
         night = o.stored_night(results, evaluation, dataset)
         key = selection.select(where, night.tables)
-        chosen = cases.by_outcome(night.tables, key, outcome, limit)
+        is_a_pocket = len(night.tables.false_pockets.filter(**key)) > 0
+        is_only_a_pocket = is_a_pocket and night.tables.weak_slices.filter(**key).is_empty()
+        outcome = outcome or ("false" if is_only_a_pocket else "missed")
+        if is_a_pocket and outcome == "false":
+            chosen = cases.confident_false_positives(night.tables, key, limit)
+        else:
+            chosen = cases.by_outcome(night.tables, key, outcome, limit)
         names, blanks = save_pictures(night, chosen, out, [slice_name(key), outcome], image_folder)
     for name, case in zip(names, chosen, strict=True):
         say(f"  {name}  {case.caption}")

@@ -1,8 +1,9 @@
 """One cause shows in many overlapping slices. Lead with the one that shows it best, and fold the rest under it.
 
-Each row of one verdict starts with all of its change `left` to explain. The row with the most evidence,
-|left| / error, leads a finding. Its slice's change is taken to be spread evenly over its items, so in each metric it
-explains this much of a row with which it has `common` items:
+Each row of one verdict starts with all of its change `left` to explain. A row's evidence is |left| / error. Of the
+rows of one metric that have nearly the most, the one with the highest left² * items leads a finding. Its slice's change
+is taken to be spread evenly over its items, so in each metric it explains this much of a row with which it has
+`common` items:
 
     a mean over targets         the lead slice's change * common / the row's items
     false positives per image   the lead slice's change * common / the lead slice's items
@@ -20,6 +21,8 @@ from detslice.comparing.metrics import AP, FALSE_POSITIVES, Metrics
 from detslice.model.slice_keys import ALL, SLICE_KEY
 from detslice.ops.segments import totals
 from detslice.slices.patterns import with_total
+
+NEARLY_AS_STRONG = 0.85
 
 Row = dict[str, Any]  # of the comparison, where `label` is -1 for class `all` and `pattern` is a position
 
@@ -40,7 +43,7 @@ def _fold(table: pl.DataFrame, verdict: str, metrics: Metrics) -> list[tuple[int
     finding = 0
     while rows:
         finding += 1
-        lead = max(rows, key=_strength)
+        lead = _lead(rows)
         cause = _Cause(lead, table, rows, metrics)
         remaining = []
         for row in rows:
@@ -92,6 +95,16 @@ class _Cause:
             return 0.0
         items: int = self._items[metric] if metric == FALSE_POSITIVES else row["items"]
         return change * common / items
+
+
+def _lead(rows: list[Row]) -> Row:
+    """A slice that holds the cause and much else has about the same evidence, since the rest of it has not changed."""
+    strongest = max(rows, key=_strength)
+    if strongest["metric"] == FALSE_POSITIVES:  # a sum, which the rest does not dilute
+        return strongest
+    least = NEARLY_AS_STRONG * _evidence(strongest)
+    rivals = [row for row in rows if row["metric"] == strongest["metric"] and _evidence(row) >= least]
+    return max(rivals, key=lambda row: (round(row["left"] ** 2 * row["items"], 9), _strength(row)))
 
 
 def _strength(row: Row) -> tuple[float, ...]:

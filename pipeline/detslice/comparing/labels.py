@@ -15,6 +15,7 @@ from detslice.model.codes import EVERY_CLASS, TARGET
 from detslice.model.errors import NothingSharedError
 from detslice.model.reading import CLASS_LISTS, PROPERTY
 from detslice.model.rows import properties
+from detslice.model.settings import Attribute
 from detslice.model.wording import count, some
 from detslice.slices.rows import Rows
 
@@ -133,7 +134,7 @@ def _named_rows(run: Rows, key: str) -> pl.DataFrame:
 def _shared_images(catalogs: list[Catalog], key: str, labelled: pl.Series, changed: pl.DataFrame) -> pl.DataFrame:
     """Flat labels list no empty image, so a run of those is taken to have seen every image that has no labels."""
     last = catalogs[-1].images
-    every = pl.concat((catalog.images for catalog in reversed(catalogs)), how="diagonal_relaxed")
+    every = pl.concat((_sliced_alike(catalog, catalogs[-1]) for catalog in reversed(catalogs)), how="diagonal_relaxed")
     image = pl.col(key)
     kept = every.filter(pl.struct(CLASS_LISTS).n_unique().over(key) == 1) if last[CLASS_LISTS[0]].count() else every
     kept = kept.select(last.columns).unique(key, keep="first", maintain_order=True)
@@ -143,6 +144,15 @@ def _shared_images(catalogs: list[Catalog], key: str, labelled: pl.Series, chang
     changed_for_every_class = changed.filter(pl.col("label").is_null())["image"]
     kept = kept.filter(~image.is_in(changed_for_every_class.implode()))
     return kept.with_columns(pl.col(PROPERTY + name).fill_null("unknown") for name in properties(last.columns))
+
+
+def _sliced_alike(catalog: Catalog, last: Catalog) -> pl.DataFrame:
+    """Its images, without the attributes that the last run gives another expression or other bins."""
+    own, wanted = catalog.settings.attributes, last.settings.attributes
+    ways = {
+        name: [each.get(name, Attribute()) for each in (own, wanted)] for name in properties(catalog.images.columns)
+    }
+    return catalog.images.drop(PROPERTY + name for name, (a, b) in ways.items() if (a.expr, a.bins) != (b.expr, b.bins))
 
 
 def _unshared_classes(rows: pl.DataFrame, images: pl.Series, changed: pl.DataFrame) -> list[str]:

@@ -11,11 +11,14 @@ unit. A unit's part is the sum of (inside - p) (failed - c) over its items, and
 
     z = excess / sqrt(max(variance, sum over units of part²))
 
-What the slice costs is told against the items outside it, stratum by stratum:
+What the slice costs is told against the items outside it. That takes the strata that have any, and then holds for all
+the slice's items:
 
-    cost = sum(f - k (m - f) / (n - k)), over the strata that have items outside the slice
+    gap = sum(f - k (m - f) / (n - k)) / sum(k)
+    cost = gap * the slice's items, and no more than its failures
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +27,7 @@ from numpy.typing import NDArray
 Codes = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Numbers = NDArray[np.float64]
+MUCH_WIDER = 2  # times
 _NO_VARIANCE = 1e-9
 
 
@@ -45,8 +49,31 @@ def contrast(failed: Mask, inside: Mask, stratum: Codes, unit: Codes) -> Contras
     p, c = k / np.maximum(n, 1), m / np.maximum(n, 1)
     parts = np.bincount(unit, (inside - p[stratum]) * (failed - c[stratum]))
     z = z_of(np.array(excess), np.array(max(variance, float(np.square(parts).sum()))))
-    cost = (f - k * (m - f) / np.maximum(n - k, 1))[k < n].sum()
-    return Contrast(int(k.sum()), int(f.sum()), float(cost), float(z))
+    items, failures, has_outside = int(k.sum()), int(f.sum()), k < n
+    gap = (f - k * (m - f) / np.maximum(n - k, 1))[has_outside].sum() / max(k[has_outside].sum(), 1)
+    return Contrast(items, failures, min(float(gap) * items, failures), float(z))
+
+
+def z_of_a_wider_gap(part: Contrast, whole: Contrast) -> float:
+    """The part's gap less that of the rest of the whole, in standard errors. It is -inf unless the gap is much wider.
+
+    A gap is the difference of two shares of failures, each with the variance share (1 - share) / items.
+    """
+    rest = Contrast(whole.items - part.items, whole.failures - part.failures, whole.cost - part.cost, math.nan)
+    if not rest.items or part.cost / part.items < MUCH_WIDER * rest.cost / rest.items:
+        return -math.inf
+    variance = 0.0
+    for side in (part, rest):
+        for failures in (side.failures, side.failures - side.cost):
+            share = (min(max(failures, 0), side.items) + 1) / (side.items + 2)  # never quite 0 or 1
+            variance += share * (1 - share) / side.items
+    return (part.cost / part.items - rest.cost / rest.items) / math.sqrt(variance)
+
+
+def comparable_share(inside: Mask, stratum: Codes) -> float:
+    """Of the items inside, those whose stratum also has some outside."""
+    has_outside = np.bincount(stratum[~inside], minlength=int(stratum.max()) + 1) > 0
+    return float(has_outside[stratum[inside]].mean())
 
 
 def independent(n: Codes, m: Codes, k: Codes, f: Codes) -> tuple[Numbers, Numbers]:

@@ -1,6 +1,6 @@
 """What a search goes through: the items, and the *factors* that cut them into slices."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -15,13 +15,15 @@ from detslice.model.catalog import Scope
 from detslice.model.codes import OCCLUSIONS
 from detslice.model.reasons import AT_EDGE, BUILT_IN, ENDS, End
 from detslice.model.rows import OVERLAP
-from detslice.model.slice_keys import ALL, crossed_key
+from detslice.model.slice_keys import crossed_key
 from detslice.slices.patterns import Placed, Slicer
 
 DIMENSIONS = ("class_name", "size", "occlusion")  # of a slice key, before its attribute
+CLASS = 0  # its position there
 # The shares of the items at which a reason's values are cut, from either end.
 END_SHARES = (0.02, 0.05, 0.075, 0.1, 0.125, 0.15, 0.175, 0.2, 0.225, 0.25, 0.3, 0.35)
 EDGE_DIGITS = 3
+MOST_BANDS = 100  # in one size
 Key = dict[str, str]
 
 
@@ -38,7 +40,16 @@ class Factor:
     depth: int  # how many of DIMENSIONS come before it. Its slices are tested within those, and crossed with them.
     values: list[Value]
     make_codes: Callable[[], np.ndarray]
-    is_nested: bool = False  # its values hold each other, so at most one of them is a finding
+    is_reason: bool = False
+
+    @property
+    def first_measured(self) -> int:
+        """An item with a lower code, such as one whose image is missing, is neither inside a slice nor outside it."""
+        return int(self.is_reason)
+
+    @cached_property
+    def has_unmeasured(self) -> bool:
+        return bool(self.codes.min() < self.first_measured)
 
     @cached_property
     def codes(self) -> np.ndarray:
@@ -58,9 +69,11 @@ class Items:
         self.dimensions: list[Codes] = [rows[name].cast(pl.Int64).to_numpy() for name in ("label", "size", "occlusion")]
         self.names = [slicer.catalog.classes, slicer.catalog.sizes, list(OCCLUSIONS)]
         label, size, occlusion = self.dimensions
-        in_band = joint(joint(label, size), _bands(rows))
-        # For each depth of a factor, which items are alike. Classes are compared at the same size.
-        self.strata = [size, label, in_band, joint(in_band, occlusion)]
+        band = joint(size, _bands(rows))
+        in_band, in_size = joint(label, band), joint(label, size)
+        # For each depth of a factor, which items are alike. Classes are compared in the same band.
+        self.strata = [band, label, in_band, joint(in_band, occlusion)]
+        self.coarse_strata = [size, label, in_size, in_size]
 
     def factors(self) -> Iterator[Factor]:
         for depth, (dimension, codes) in enumerate(zip(DIMENSIONS, self.dimensions, strict=True)):
@@ -105,35 +118,31 @@ def taken(placed: Placed, positions: pl.Series) -> Placed:
     return Placed(placed.image[rows], placed.size[rows], {name: codes[rows] for name, codes in placed.codes.items()})
 
 
-def whole_key(parts: Mapping[str, str]) -> Key:
-    return {name: parts.get(name, ALL) for name in (*DIMENSIONS, "attribute", "value")}
-
-
 def _bands(rows: pl.DataFrame) -> Codes:
-    """Each item's band of area within its class and size. Of n items there are sqrt(n) / 2 bands, equally filled.
+    """Each item's band of area within its size. Of n items there are sqrt(n) / 2 bands, equally filled.
 
-    Three sizes are too coarse: among small objects, the dark ones may still be the smallest.
+    Three sizes are too coarse: among small objects, the dark ones may still be the smallest. All classes have the same
+    bands, since wide ones for each rare class would leave a little bias in each, which adds up.
     """
-    bands = (pl.len().sqrt() / 2).ceil()
-    band = ((pl.col("area").rank("min") - 1) * bands / pl.len()).floor().over("label", "size")
+    bands = (pl.len().sqrt() / 2).ceil().clip(1, MOST_BANDS)
+    band = ((pl.col("area").rank("min") - 1) * bands / pl.len()).floor().over("size")
     return rows.select(band.cast(pl.Int64)).to_series().to_numpy()
 
 
 def _of_reason(end: End, measure: pl.Series) -> Factor:
-    """Code n stands for the items that lie beyond n edges, towards that end. An item without a value has code 0."""
-    numbers = measure.cast(pl.Float64)
+    """Code 0 is for the items without a value, and code 1 + n for those that lie beyond n edges, towards that end."""
     edges = [1.0] if end.column == AT_EDGE else _edges(measure.drop_nulls().sort(descending=end.is_high))
 
     def codes() -> np.ndarray:
-        reached = np.searchsorted(edges, numbers.to_numpy(), side="right")
-        return np.where(numbers.is_null().to_numpy(), 0, reached if end.is_high else len(edges) - reached)
+        reached = np.searchsorted(edges, measure.cast(pl.Float64).to_numpy(), side="right")
+        return np.where(measure.is_null().to_numpy(), 0, 1 + (reached if end.is_high else len(edges) - reached))
 
     outwards = edges if end.is_high else edges[::-1]
     values = [
-        Value(code, len(edges) + 1, {"attribute": end.reason, "value": end.value(edge)})
-        for code, edge in enumerate(outwards, start=1)
+        Value(1 + beyond, len(edges) + 2, {"attribute": end.reason, "value": end.value(edge)})
+        for beyond, edge in enumerate(outwards, start=1)
     ]
-    return Factor(len(DIMENSIONS), values, codes, is_nested=True)
+    return Factor(len(DIMENSIONS), values, codes, is_reason=True)
 
 
 def _edges(from_the_end: pl.Series) -> list[float]:

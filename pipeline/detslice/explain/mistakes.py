@@ -6,13 +6,13 @@ from detslice.explain import frames
 from detslice.explain.suspects import suspects
 from detslice.slices.rows import Rows
 
-MOST_SUSPECTS = 5000  # more than anyone will look through
+MOST_ROWS = 5000  # more than anyone will look through
 _PLACE = ("label", *"xywh")
 
 
 def label_mistakes_table(rows: Rows, pixels: pl.LazyFrame) -> pl.DataFrame:
     catalog = rows.catalog
-    ranked = suspects(rows).sort("suspicion", "score", -pl.col("prediction"), descending=True).head(MOST_SUSPECTS)
+    ranked = suspects(rows).sort("suspicion", "score", -pl.col("prediction"), descending=True)
     labelled = rows.targets(*_PLACE).select(pl.all().gather(ranked["target"]))  # null where there is no label
     places = ranked.rename({name: f"predicted_{name}" for name in _PLACE}).hstack(labelled)
     places = places.with_columns(pl.coalesce(name, f"predicted_{name}") for name in _PLACE)
@@ -24,8 +24,9 @@ def label_mistakes_table(rows: Rows, pixels: pl.LazyFrame) -> pl.DataFrame:
         kind=pl.struct("mistake", "label", "predicted_label").rank("dense"),
     )
     return (
-        places.with_columns(frames.leads(places, catalog, pixels))
+        places.with_columns(frames.leads(places, catalog, pixels, MOST_ROWS))
         .group_by("lead", maintain_order=True)
         .agg(pl.all().first(), also_in=pl.col("image_id").unique(maintain_order=True).slice(1))
+        .head(MOST_ROWS)
         .with_columns(rank=pl.int_range(1, pl.len() + 1))
     )

@@ -72,7 +72,7 @@ def _plausible(rows: Rows, targets: pl.DataFrame) -> pl.DataFrame:
     parts = []
     for classes in rows.blocks:
         block = rows.predictions(classes, "prediction", "image", "label", *"xywh", "score", "outcome", "target", "iou")
-        block = block.filter(pl.col("outcome") != IGNORED)
+        block = block.filter(pl.col("outcome") != IGNORED, pl.col("w") > 0, pl.col("h") > 0)
         beyond = pl.int_range(pl.len()).over("label") - pl.lit(most).gather(pl.col("label"))
         parts.append(block.filter((beyond < 0) | (is_confident(rows.catalog) & (beyond < MORE_CONFIDENT))))
     is_hit = pl.col("outcome") == CORRECT

@@ -49,7 +49,10 @@ def false_pockets_table(slicer: Slicer, pixels: pl.LazyFrame) -> pl.DataFrame:
 
 def _table(findings: list[Finding]) -> pl.DataFrame:
     """With `sound`, the share of the slice's items that did not fail, and what it would be at the rates outside."""
-    rows = [finding.key | finding.contrast._asdict() | {"q_value": finding.q_value} for finding in findings]
+    rows = [
+        each.candidate.key | each.contrast._asdict() | {"z": each.evidence, "q_value": each.q_value}
+        for each in findings
+    ]
     schema = dict.fromkeys(SLICE_KEY, pl.String()) | dict.fromkeys([*Contrast._fields, "q_value"], pl.Float64())
     sound = pl.col("items") - pl.col("failures")
     return pl.DataFrame(rows, schema).with_columns(

@@ -41,13 +41,15 @@ class ProcessMemory:
 
 def pixel_notes(pixels: pl.LazyFrame) -> list[str]:
     """On the images that the table `pixels` could not measure."""
-    files = pixels.filter(pl.col("target").is_null()).select("image_id", "file").collect()
-    missing, broken = (files.filter(file=state)["image_id"] for state in (MISSING, BROKEN))
+    files = (
+        pixels.filter(pl.col("target").is_null()).select("file", name=pl.coalesce("file_name", "image_id")).collect()
+    )
+    missing, broken = (files.filter(file=state)["name"] for state in (MISSING, BROKEN))
     if len(missing) and len(missing) == len(files):
         return ["No image of the labels is in the image folder, so no pixels were measured. Check `image_folder`."]
     return [
-        f"Of {count(len(files), 'image')}, {len(ids):,} {trouble} (the first is {ids[0]!r:.100}), so "
+        f"Of {count(len(files), 'image')}, {len(names):,} {trouble} (the first is {names[0]!r:.100}), so "
         "their pixels were not measured. The table `pixels` lists them."
-        for ids, trouble in ((missing, "had no file"), (broken, "could not be decoded"))
-        if len(ids)
+        for names, trouble in ((missing, "had no file"), (broken, "could not be decoded"))
+        if len(names)
     ]

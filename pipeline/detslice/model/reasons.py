@@ -46,12 +46,16 @@ ENDS = (
     End("object_contrast", False, "low-contrast boxes", 0.25, "lower-contrast boxes"),
     End("object_sharpness", False, "blurred boxes", 0.38, "more blurred boxes"),
 )
-_WORDS = "|".join(words for end in ENDS for words in (end.words, end.mild_words))
+WORDS = "|".join(words for end in ENDS for words in (end.words, end.mild_words))
 _COLUMNS = "|".join(BUILT_IN)
-VALUE = re.compile(rf"(?:{_WORDS}) \((?P<expression>(?P<column>{_COLUMNS})(?: (?:<|>=) [-+.\de]+)?)\)")
+_VALUE = re.compile(rf"(?:{WORDS}) \((?P<expression>(?P<column>{_COLUMNS})(?: (?:<|>=) [-+.\de]+)?)\)")
+
+
+def end_of(column: str, *, is_high: bool) -> End | None:
+    return next((end for end in ENDS if (end.column, end.is_high) == (column, is_high)), None)
 
 
 def expression_in(value: str) -> str | None:
     """That of a slice's `value`, if this is a built-in reason's."""
-    found = VALUE.fullmatch(value)
+    found = _VALUE.fullmatch(value)
     return found["expression"] if found else None

@@ -88,12 +88,12 @@ class Attribute(Strict):
 
     expr: Expression | None = None
     bins: Rising | None = None
-    cross: list[Name] = []  # size, occlusion, or other attributes
+    cross: list[Name] = []  # size, occlusion, or other attributes. Every slice is crossed with class.
 
     @property
     def partners(self) -> list[str]:
         """The other attributes that it is crossed with."""
-        return [name for name in self.cross if name not in ("size", "occlusion")]
+        return [name for name in self.cross if name not in ("size", "occlusion", "class", "class_name")]
 
 
 def _with_expression_alone(given: Any) -> Any:

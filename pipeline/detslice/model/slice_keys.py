@@ -1,5 +1,6 @@
 """A slice key in words, and back: "pedestrian, small, heavy occlusion, weather=rain"."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -37,8 +38,11 @@ def slice_name(key: Mapping[str, Any]) -> str:
     if reasons.expression_in(key["value"]):
         has_a_noun = key["class_name"] != ALL or key["occlusion"] != ALL
         return f"{', '.join(parts) if has_a_noun else ' '.join([*parts, 'objects'])} in {key['value']}"
-    parts += [f"{attribute}={value}" for attribute, value in conditions(key)]
-    return ", ".join(parts) or "all objects"
+    return ", ".join(filter(None, [*parts, conditions_name(key)])) or "all objects"
+
+
+def conditions_name(key: Mapping[str, Any]) -> str:
+    return ", ".join(f"{attribute}={value}" for attribute, value in conditions(key))
 
 
 def conditions(key: Mapping[str, Any]) -> list[Condition]:
@@ -101,14 +105,16 @@ def select_slice(text: str, catalog: Catalog, values: list[tuple[str, str]]) -> 
 
 
 def _unknown_part(part: str, catalog: Catalog, values: list[Condition]) -> str:
-    attribute = part.partition("=")[0].strip()
+    attribute = re.split("[<>=]", part)[0].strip()
     if own := sorted(value for name, value in values if name == attribute):
-        return f"'{part}' names no slice. Write {attribute}=VALUE, with one of {some(own, 12)}."
+        return f"'{part}' is misspelt, or holds no object. The values of {attribute} are {some(own, 12)}."
     if attribute in reasons.BUILT_IN:
-        return f"'{part}' names no slice yet. Make it one with {advice.setting(attribute, {}, under='attributes')}."
+        way = advice.setting(attribute, {}, under="attributes")
+        return f"'{part}' names no slice yet. Make one with {way}, or with an expression."
+    attributes = sorted({name for name, _ in values if AND not in name})
     return (
         f"'{part}' names no slice. The classes are {some(catalog.classes, 10)}; the sizes "
-        f"{some(catalog.sizes[:-1])}; or write 'heavy occlusion', or ATTRIBUTE=VALUE."
+        f"{some(catalog.sizes[:-1])}; or write 'heavy occlusion', or ATTRIBUTE=VALUE for {some(attributes, 10)}."
     )
 
 
@@ -132,7 +138,12 @@ def _meanings(classes: list[str], sizes: list[str], values: list[tuple[str, str]
     """Each phrase with the columns of the key that it sets. Where a phrase could mean two things, the later wins."""
     meanings: dict[str, dict[str, str]] = {"all": {}, "all objects": {}, "": {}}
     for attribute, value in values:
-        meanings[f"{attribute}={value}"] = {"attribute": attribute, "value": value}
+        spellings = [f"{attribute}={value}"]
+        if value == "true":
+            spellings.append(attribute)
+        elif value.startswith(("< ", ">= ")):
+            spellings.append(f"{attribute} {value}")
+        meanings |= {phrase: {"attribute": attribute, "value": value} for phrase in spellings}
     for level, words in _OCCLUSION_WORDS.items():
         meanings |= {phrase: {"occlusion": level} for phrase in (words, f"occlusion={level}", level)}
     for column, prefix, names in (("size", "size", sizes), ("class_name", "class", classes)):
@@ -142,10 +153,10 @@ def _meanings(classes: list[str], sizes: list[str], values: list[tuple[str, str]
 
 def _leading_phrase(parts: list[str], meanings: dict[str, dict[str, str]]) -> tuple[dict[str, str] | None, int]:
     """The meaning and length of the longest first run of parts that has one, since a class name may hold a comma."""
-    loose = {phrase.casefold(): meaning for phrase, meaning in meanings.items()}
+    loose = {phrase.casefold().replace(" ", ""): meaning for phrase, meaning in meanings.items()}
     for length in range(len(parts), 0, -1):
         phrase = ",".join(parts[:length]).strip()
-        meaning = meanings.get(phrase, loose.get(phrase.casefold().replace(" = ", "=")))
+        meaning = meanings.get(phrase, loose.get(phrase.casefold().replace(" ", "")))
         if meaning is not None:
             return meaning, length
     return None, 0

@@ -33,6 +33,10 @@ class Table:
     def stored_schema(self) -> pl.Schema:
         return pl.Schema({name: dtype for name, (dtype, _) in (KEYS | self.columns).items()})
 
+    def is_stored_under(self, rules_version: int) -> bool:
+        """The first rules were those of format version 1."""
+        return self.since == 1 or rules_version > 1
+
     def conform(self, rows: pl.DataFrame) -> pl.DataFrame:
         return rows.select(pl.col(name).cast(dtype) for name, dtype in self.schema.items())
 
@@ -111,8 +115,7 @@ _FINDING: dict[str, Column] = {
     "value": (TEXT, "Its value. A reason's has words and an expression: `dark images (brightness < 0.21)`."),
 }
 
-OBJECT_TABLES = ("targets", "predictions")  # the large ones, from which all others can be counted again
-PRUNED_TABLES = (*OBJECT_TABLES, "pixels")
+OBJECT_TABLES = ("targets", "predictions")  # the large ones, which pruning removes
 VERDICT_TABLES = ("comparisons", "lost")
 
 TABLES = {
@@ -356,6 +359,7 @@ TABLES = {
         "One image, or one target in it, with what its pixels show. It is empty if no image folder is found.",
         {
             "image_id": _BOX["image_id"],
+            "file_name": (TEXT, "As the labels give it."),
             "target": (INT, "The target's number in `targets`. Null in the row of the whole image."),
             "file": (TEXT, "`read`, `missing` or `broken`. The measures are null unless it was read."),
             "brightness": (FLOAT, "The mean grey value, from 0 to 1."),

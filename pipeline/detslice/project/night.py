@@ -4,6 +4,7 @@ A stage's value is loaded if it is stored. If not, it is computed and stored, af
 Every file appears whole or not at all, so any stage may be killed, repeated, or asked for alone.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -15,6 +16,7 @@ from detslice.attributes.assign import make_catalog, possible_values
 from detslice.attributes.pixels import ImageFiles
 from detslice.comparing.floors import require_known_slices
 from detslice.comparing.sides import Compared
+from detslice.explain.agreement import MOST_WITNESSES
 from detslice.graph import Run, Stage
 from detslice.match.shard import Shard, plan_shards
 from detslice.model import progress
@@ -26,7 +28,7 @@ from detslice.model.gate import Gate
 from detslice.model.pixels import pixel_notes
 from detslice.model.report import Report
 from detslice.model.rows import MemorySpool
-from detslice.model.tables import OBJECT_TABLES, PRUNED_TABLES
+from detslice.model.tables import OBJECT_TABLES
 from detslice.model.verdict import ACCEPTED, Baseline, NoBaseline, Verdict
 from detslice.ops import memory
 from detslice.ops.tensors import pick_device
@@ -61,6 +63,7 @@ class Night(Run):
             "image_folder": self.image_files,
             "image_files": self.image_files,
             "history": self.over_the_nights,
+            "earlier_mistakes": self._earlier_mistakes,
             "other_night": self._other_night,
             "spool": MemorySpool(),
         }
@@ -145,6 +148,22 @@ class Night(Run):
             return own
         return pl.concat([self.store.scan(table, *earlier).select(own.collect_schema().names()), own])
 
+    def other_runs(self, evaluations: Iterable[str]) -> list[str]:
+        """The first of those for each set of predictions but its own. The same predictions are no second opinion."""
+        by_predictions = {self.request.predictions.fingerprint: self.id}
+        for evaluation in evaluations:
+            by_predictions.setdefault(self.state.history.runs.entries[evaluation].predictions, evaluation)
+        return list(by_predictions.values())[1:]
+
+    def witnesses(self, evaluations: Iterable[str]) -> list[str]:
+        """The latest of those, which come oldest first, that can be asked about label mistakes."""
+        stored = [evaluation for evaluation in evaluations if self.store.has("label_mistakes", evaluation)]
+        return self.other_runs(reversed(stored))[:MOST_WITNESSES]
+
+    def _earlier_mistakes(self) -> list[pl.DataFrame]:
+        earlier = self.witnesses(self.state.history.before(self.request))
+        return [self.store.scan("label_mistakes", evaluation).collect() for evaluation in earlier]
+
     def _other_night(self, evaluation: str) -> OtherNight:
         other = self.beside(evaluation)
         return OtherNight(other.request.title, other.tables if other.state.has(*OBJECT_TABLES) else None)
@@ -172,7 +191,7 @@ class Night(Run):
         if self.writable and self.state.owes(stage.name):
             self._store(stage)
             return self.values[stage.name] if stage.name in self.values else self.state.place(stage.name).load()
-        if stage.name in OBJECT_TABLES or (stage.name in PRUNED_TABLES and self.store.is_pruned(self.id)):
+        if stage.name in OBJECT_TABLES:
             raise InputError(was_pruned(stage.name, self.id))
         return self._own_verdict() if stage.makes is Verdict else super()._obtain(stage)
 

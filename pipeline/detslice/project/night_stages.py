@@ -1,7 +1,7 @@
 """The graph of a stored night: `stages.STAGES`, then the row that completes the night, and its report.
 
-These two have four more sources: the night's `request`, its `history`, `other_night`, and whether someone has
-`accepted` it.
+These two have five more sources: the night's `request`, its `history` and the `earlier_mistakes` in that,
+`other_night`, and whether someone has `accepted` it.
 """
 
 import datetime
@@ -63,7 +63,8 @@ NIGHT_STAGES = Graph(
             compose_report,
             inputs=(
                 *("request", "evaluation", "catalog", "evaluations", *SHOWN_TABLES),
-                *("verdict", "floor_results", "accepted", "image_folder", "history", "other_night"),
+                *("verdict", "floor_results", "accepted", "image_folder", "history"),
+                *("earlier_mistakes", "other_night"),
             ),
             makes=Report,
             group="report",

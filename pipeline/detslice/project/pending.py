@@ -22,7 +22,7 @@ from detslice.project.new_images import has_new_images
 from detslice.project.night_stages import NIGHT_STAGES
 from detslice.project.overdue import overdue
 from detslice.project.state import NightState
-from detslice.project.submit import under_stored_rules
+from detslice.project.submit import under_stored_rules, with_images_last_seen
 from detslice.store import damage
 from detslice.store.folder import REQUESTS, Store
 from detslice.store.history import History, revive
@@ -195,7 +195,7 @@ def _as_stored(model: ModelEntry, request: Request, history: History) -> Request
         last = history.runs.entries[nights[-1][1]]
         is_the_last = last.predictions == request.predictions.fingerprint
         request = request.model_copy(update={"date": last.date if is_the_last else max(last.date, request.date)})
-    return request
+    return with_images_last_seen(history, request)
 
 
 def _without_falsified(requests: list[Request], store: Store, history: History, notes: list[str]) -> list[Request]:

@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from detslice.model.catalog import Catalog
 from detslice.model.report import Report
 from detslice.model.request import Request
-from detslice.model.tables import OBJECT_TABLES, PRUNED_TABLES, TABLES
+from detslice.model.tables import OBJECT_TABLES, TABLES
 from detslice.model.verdict import ACCEPTED, PREVIOUS, Baseline, CompareOptions, NoBaseline, Verdict
 from detslice.project.identity import beyond_the_id, shared_identity
 from detslice.project.night_stages import NIGHT_STAGES
@@ -66,7 +66,7 @@ class NightState:
     def place(self, name: str) -> Place:
         """Where a stage's value is kept. That follows from its type."""
         stage = NIGHT_STAGES[name]
-        if name in FROM_PIXELS and not self._is_of_format_1 and not self.store.is_pruned(self.id):
+        if name in FROM_PIXELS and self.owes("pixels") and not self.store.is_pruned(self.id):
             return ReceiptedTablePlace(self.store, name, self.keys, {"image_folder": self.request.image_folder})
         if stage.is_table:
             return TablePlace(self.store, name, self.keys)
@@ -101,13 +101,9 @@ class NightState:
     def has(self, *names: str) -> bool:
         return all(self.place(name).is_current() for name in names)
 
-    @property
-    def _is_of_format_1(self) -> bool:
-        return self.request.rules_version == 1
-
     def owes(self, name: str) -> bool:
         """A night stays whole without a table that came after it. That is computed whenever it is asked for."""
-        return not (self._is_of_format_1 and name in TABLES and TABLES[name].since > 1)
+        return name not in TABLES or TABLES[name].is_stored_under(self.request.rules_version)
 
     def can_restore(self, name: str) -> bool:
         return name in RESTORED and self.has(*OBJECT_TABLES)
@@ -122,7 +118,7 @@ class NightState:
 
     def lost(self) -> list[str]:
         """For a pruned night: its stages whose files are gone although pruning leaves them."""
-        staying = (name for name in OWN_STAGES if name not in (*PRUNED_TABLES, "report") and self.owes(name))
+        staying = (name for name in OWN_STAGES if name not in (*OBJECT_TABLES, "report") and self.owes(name))
         return [name for name in staying if not self.place(name).exists()]
 
     def to_make(self, wanted: list[str]) -> list[str]:

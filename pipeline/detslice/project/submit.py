@@ -1,5 +1,8 @@
 """Ask for a night, or ask for it again with other criteria."""
 
+from contextlib import suppress
+
+from detslice.model.errors import InputError
 from detslice.model.request import Request
 from detslice.model.verdict import NoBaseline
 from detslice.project.state import NightState
@@ -28,6 +31,16 @@ def under_stored_rules(history: History, request: Request) -> Request:
         return request
     row = history.every.filter(evaluation=first.id).row(0, named=True)
     return first if format1.is_counted_as_today(row, request) else request
+
+
+def with_images_last_seen(history: History, request: Request) -> Request:
+    """The evaluation that stands for its night, if that differs from it only in having seen changed images."""
+    if history.is_superseded(request.id, request.night):
+        standing = history.newest[request.night]
+        with suppress(InputError):  # its request is gone
+            later = request.model_copy(update={"images_seen": load_request(history.store, standing).images_seen})
+            return later if later.id == standing else request
+    return request
 
 
 def with_earlier_criteria(store: Store, request: Request) -> Request:

@@ -23,6 +23,7 @@ class Case(NamedTuple):
     caption: str
     target: int | None = None
     prediction: int | None = None
+    doubts_the_labels: bool = False  # so its boxes are not named as the model's errors
 
 
 def _best(rows: pl.LazyFrame, by: list[pl.Expr], tie: str, most: int) -> list[dict[str, Any]]:
@@ -40,7 +41,8 @@ def _target_case(row: Key, remark: str) -> Case:
 
 
 def _prediction_case(row: Key) -> Case:
-    caption = f"{row['class_name']} at {row['score']:.2f}: {row['outcome']}"
+    error = "wrong class and loose" if row["outcome"] == "both" else row["outcome"]
+    caption = f"{row['class_name']} at {row['score']:.2f}: {error}"
     return Case(row["image_id"], _box(row), caption, prediction=row["prediction"])
 
 
@@ -88,7 +90,7 @@ def confident_false_positives(evaluation: Evaluation, key: Key, most: int) -> li
 def of_mistakes(mistakes: pl.DataFrame) -> list[Case]:
     """For rows of `label_mistakes` that `agreement.agreed` has ranked."""
     return [
-        Case(row["image_id"], _box(row), mistake_caption(row), row["target"], row["prediction"])
+        Case(row["image_id"], _box(row), mistake_caption(row), row["target"], row["prediction"], doubts_the_labels=True)
         for row in mistakes.iter_rows(named=True)
     ]
 

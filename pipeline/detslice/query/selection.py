@@ -19,20 +19,28 @@ from detslice.query.evaluation import Evaluation
 from detslice.store.restore import position
 
 Key = Mapping[str, Any]
-_BEFORE_A_REASON = re.compile(r"(?:\bobjects)? in $|\w+=$")  # as `slice_name` has it, or as ATTRIBUTE=VALUE
+# At the end of a name: as `slice_name` words it, as ATTRIBUTE=VALUE, or as the bare expression.
+_REASON = re.compile(
+    rf"(?:(?:(?:\bobjects)? in |\w+=)(?:{reasons.WORDS}) \()?\b(?P<column>{'|'.join(reasons.BUILT_IN)})"
+    r" ?(?:(?P<sign><|>=) ?(?P<edge>\d*\.?\d+(?:e[-+]\d+)?))?\)?\s*$"
+)
 _NOT_OF_PREDICTIONS = "A false positive has no occlusion, nor any other property of a target. Leave that out."
 
 
 def select(text: str, evaluation: Evaluation) -> dict[str, str]:
     """The key of a slice, or of a finding as the output names it: "Gloves in dark images (brightness < 0.21)"."""
-    reason = reasons.VALUE.search(text)
-    rest = _BEFORE_A_REASON.sub("", text[: reason.start()]) if reason else text
-    key = select_slice(rest, evaluation.catalog, attribute_values(evaluation.slice_ap))
-    if reason is None:
-        return key
-    if key["attribute"] != ALL or text[reason.end() :].strip():
-        raise InputError(f"A finding's name ends with its reason, and has no other attribute. '{text}' is none.")
-    return key | {"attribute": reason["column"], "value": reason[0]}
+    values = attribute_values(evaluation.slice_ap)
+    reason = _REASON.search(text)
+    try:
+        return select_slice(text, evaluation.catalog, values)
+    except InputError:
+        end = reasons.end_of(reason["column"], is_high=reason["sign"] != "<") if reason else None
+        if reason is None or end is None or (reason["edge"] is None) != (end.column == reasons.AT_EDGE):
+            raise
+    key = select_slice(text[: reason.start()].rstrip(", "), evaluation.catalog, values)
+    if key["attribute"] != ALL:
+        raise InputError(f"'{text}' has an attribute and a reason. Make one slice of both, with an expression.")
+    return key | {"attribute": end.reason, "value": end.value(float(reason["edge"] or 1))}
 
 
 def in_slice(evaluation: Evaluation, table: str, key: Key) -> pl.LazyFrame:
@@ -65,7 +73,7 @@ def _with_reason(evaluation: Evaluation, table: str, rows: pl.LazyFrame, reason:
     catalog, targets = evaluation.catalog, evaluation.scan("targets")
     if columns.SCOPES[reason.columns[0]] == Scope.TARGET:
         if table == "predictions":
-            raise InputError(_NOT_OF_PREDICTIONS)
+            raise InputError(f"Only targets have {reason.columns[0]}, so this has no false positives.")
         numbers = targets.select("target").collect()
         measures = numbers.hstack(columns.object_measures(numbers, evaluation.pixels))
         return rows.filter(pl.col("target").is_in(measures.filter(reason.parsed)["target"].implode()))

@@ -6,12 +6,12 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from PIL import Image, ImageOps
+from PIL import Image
 
 from detslice.model.catalog import Inventory
 from detslice.model.paths import Location, listed, locate
 from detslice.model.request import Request
-from detslice.read.pictures import IMAGE_SUFFIXES, UNREADABLE, opened
+from detslice.read.pictures import IMAGE_SUFFIXES, UnreadableImageError, opened, upright
 
 # Where each format keeps its images, from the labels' path. No label file has a say in this.
 _USUAL = {
@@ -50,11 +50,11 @@ class ImageFolder:
         """The file of a row of the catalog's images. Links count as where they lead."""
         named = PurePosixPath((image["file_name"] or image["id"]).replace("\\", "/").replace("\0", ""))
         leads_elsewhere = named.is_absolute() or ".." in named.parts
-        for folder in (".",) if leads_elsewhere else (str(named.parent), "."):
+        for folder in [()] if leads_elsewhere else [named.parent.parts, ()]:
             entries = self._entries(folder)
             for name in (named.name + ending for ending in ("", *IMAGE_SUFFIXES)):
                 if entry := entries.get(name) or entries.get(name.lower()):
-                    path = self.root / folder / entry
+                    path = self.root.joinpath(*folder, entry)
                     if self._is_a_file_inside(path):
                         return path
         return None
@@ -66,14 +66,15 @@ class ImageFolder:
             return None
         try:
             with opened(path) as picture:
-                return ImageOps.exif_transpose(picture).convert("RGB")
-        except UNREADABLE:
+                return upright(picture).convert("RGB")
+        except UnreadableImageError:
             return None
 
-    def _list(self, folder: str) -> dict[str, str]:
-        """Its entries by their names, and by those in lower case. None if it is a link that leads out."""
+    def _list(self, parts: tuple[str, ...]) -> dict[str, str]:
+        """A folder's entries by their names, and by those in lower case. A link that leads out has none."""
+        folder = self.root.joinpath(*parts)
         try:
-            names = listed(self.root / folder) if self._is_inside(self.root / folder) else []
+            names = listed(folder) if self._is_inside(folder) else []
         except OSError:  # such as a name too long for the file system
             return {}
         return {name.lower(): name for name in sorted(names)} | {name: name for name in names}

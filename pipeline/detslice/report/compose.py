@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from detslice.attributes.pixels import ImageFiles
-from detslice.explain.agreement import MOST_WITNESSES, agreed
+from detslice.explain.agreement import agreed
 from detslice.model.account import Account
 from detslice.model.catalog import Catalog
 from detslice.model.floors import FloorResult
@@ -43,13 +43,14 @@ def compose_report(
     accepted: bool,
     image_folder: ImageFiles,
     history: Callable[[str], pl.LazyFrame],
+    earlier_mistakes: Callable[[], list[pl.DataFrame]],
     other_night: Callable[[str], OtherNight],
     **tables: pl.LazyFrame,
 ) -> Report:
     """`tables` are SHOWN_TABLES. `history` gives a table's rows for this night and the model's earlier ones."""
     own, gate = Evaluation(catalog, tables.__getitem__, evaluation), Gate(verdict, floor_results, accepted)
     baseline = other_night(verdict.baseline) if verdict.baseline else None
-    mistakes = agreed(own.label_mistakes, _earlier_mistakes(history("label_mistakes"), request))
+    mistakes = agreed(own.label_mistakes, earlier_mistakes())
     before = baseline.evaluation if baseline else None
     shown, blanks = galleries(
         own, before, verdict.comparisons, verdict.lost, mistakes, image_folder.places.folder(catalog)
@@ -85,12 +86,6 @@ def _first_screen(title: str, evaluation: Evaluation, gate: Gate, account: Accou
     )
     parts += ["### Weakest slices", weakest or "None stands out."]
     return "\n\n".join([*parts, "### Pockets of false positives", pockets] if pockets else parts)
-
-
-def _earlier_mistakes(nights: pl.LazyFrame, request: Request) -> list[pl.DataFrame]:
-    earlier = nights.filter(pl.col("date") < request.date)
-    dates = earlier.select(pl.col("date").unique().sort()).collect()["date"].tail(MOST_WITNESSES)
-    return earlier.filter(pl.col("date").is_in(dates.implode())).collect().partition_by("date")
 
 
 def _pictures(gallery: Gallery) -> str:

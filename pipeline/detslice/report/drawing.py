@@ -88,7 +88,8 @@ class Painter:
         extent = Corners(0.0, 0.0, width, height)
         view = extent if whole else _around(case.box, width, height, aspect)
         canvas = _cut(picture, view, extent, _canvas_size(view, aspect, WHOLE if whole else CROP))
-        _draw_boxes(_Pen(canvas, view), case, targets, predictions, name_errors=whole)
+        pen = _Pen(canvas, view, names_outcomes=not case.doubts_the_labels)
+        _draw_boxes(pen, case, targets, predictions, name_errors=whole and not case.doubts_the_labels)
         buffer = io.BytesIO()
         canvas.save(buffer, "JPEG", quality=82, subsampling=0)
         return buffer.getvalue()
@@ -158,8 +159,8 @@ def _project(corners: Corners, view: Corners, size: tuple[int, int]) -> Corners:
 
 
 class _Pen:
-    def __init__(self, canvas: Image.Image, view: Corners) -> None:
-        self.view = view
+    def __init__(self, canvas: Image.Image, view: Corners, *, names_outcomes: bool) -> None:
+        self.view, self._names_outcomes = view, names_outcomes
         self._size = canvas.size
         self._draw = ImageDraw.Draw(canvas)
         self._font = ImageFont.load_default(13 if max(canvas.size) <= CROP else 16)
@@ -173,7 +174,8 @@ class _Pen:
             self._dashes(start, end, colour, 3 if bold else 1)
         if named:
             outcome = "low score" if row["outcome"] == "found" and not row["kept"] else row["outcome"]
-            text = f"{row['class_name'][:24]}: {outcome}"
+            name = row["class_name"][:24]
+            text = f"{name}: {outcome}" if self._names_outcomes else f"label: {name}"
             self._labels.append(_Label(text, left, top - self._line_height - 1, colour))
 
     def prediction(self, row: Row, *, bold: bool, named: bool) -> None:
@@ -181,7 +183,8 @@ class _Pen:
         corners = self._corners(row)
         self._draw.rectangle(corners, outline=colour, width=2 if bold else 1)
         if named:
-            text = f"{row['class_name'][:16]} {row['score']:.2f}: {row['outcome']}"
+            name = f"{row['class_name'][:16]} {row['score']:.2f}"
+            text = f"{name}: {row['outcome']}" if self._names_outcomes else f"model: {name}"
             self._labels.append(_Label(text, corners.left, corners.bottom + 2, colour))
 
     def write_labels(self) -> None:
@@ -235,7 +238,9 @@ def _draw_boxes(pen: _Pen, case: Case, targets: pl.DataFrame, predictions: pl.Da
         pen.prediction(row, bold=False, named=name_errors and row["outcome"] in FALSE)
     for row in shown(targets, is_own_target):
         pen.target(row, bold=True, named=True)
-    for row in shown(predictions, is_own_prediction):  # whatever its score
+    # A near miss below the operating score is not what happened to a target, so it is not drawn as its cause.
+    is_telling = pl.col("kept") | (pl.col("outcome") == "correct") | pl.lit(case.prediction is not None)
+    for row in shown(predictions, is_own_prediction, is_telling):
         pen.prediction(row, bold=True, named=True)
     if case.target is None and own_prediction not in predictions["prediction"]:
         # The case is another evaluation's prediction, so only mark its place.

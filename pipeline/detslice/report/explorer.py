@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from detslice.model.slice_keys import ALL, SLICE_KEY, enclosure
+from detslice.model.slice_keys import ALL, SLICE_KEY, conditions_name, enclosure
 from detslice.query.evaluation import Evaluation
 
 MOST_TREND_POINTS = 400_000
@@ -39,6 +39,7 @@ def explorer_data(evaluation: Evaluation, comparisons: pl.DataFrame, history: pl
         "classes": classes,
         "patterns": patterns.drop("pattern").to_dicts(),
         "enclosures": [enclosure(pattern, catalog) for pattern in patterns.drop("pattern").to_dicts()],
+        "conditions": [conditions_name(pattern) or None for pattern in patterns.to_dicts()],
         "ious": catalog.settings.ious,
         "iou": catalog.settings.primary_level,
         "scores": grid,

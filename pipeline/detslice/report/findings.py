@@ -25,7 +25,7 @@ def weak_slices(evaluation: Evaluation, most: int) -> list[Worded]:
     others = "elsewhere" if evaluation.catalog.facts.account else "around it"
     worded = []
     for row in evaluation.weak_slices.head(most).iter_rows(named=True):
-        claim = f"{_percent(row['recall'])} found, against {_percent(row['enclosing_recall'])} {others}"
+        claim = "{} found, against {} {}".format(*_percents(row["recall"], row["enclosing_recall"]), others)
         points = 100 * row["excess_misses"] / evaluation.catalog.facts.targets
         cost = f"{count(row['targets'], 'target')}; costs {_points(points)} of overall recall"
         worded.append(Worded(row, slice_name(row), claim, cost))
@@ -35,16 +35,18 @@ def weak_slices(evaluation: Evaluation, most: int) -> list[Worded]:
 def false_pockets(evaluation: Evaluation, most: int) -> list[Worded]:
     worded = []
     for row in evaluation.false_pockets.head(most).iter_rows(named=True):
-        claim = f"{_percent(1 - row['precision'])} false, against {_percent(1 - row['precision_elsewhere'])} elsewhere"
+        claim = "{} false, against {} elsewhere".format(
+            *_percents(1 - row["precision"], 1 - row["precision_elsewhere"])
+        )
         cost = f"{count(row['predictions'], 'prediction')}; costs {count(round(row['excess_fp']), 'false positive')}"
         worded.append(Worded(row, slice_name(row), claim, cost))
     return worded
 
 
-def _percent(share: float) -> str:
-    """Near either end, whole numbers would hide a doubling."""
-    is_near_an_end = 0 < share < 0.03 or 0.97 < share < 1
-    return f"{share:.1%}" if is_near_an_end else f"{share:.0%}"
+def _percents(own: float, elsewhere: float) -> list[str]:
+    """Where the two are close, whole numbers could hide a doubling."""
+    digits = 1 if abs(own - elsewhere) < 0.05 else 0
+    return [f"{share:.{digits}%}" for share in (own, elsewhere)]
 
 
 def _points(points: float) -> str:

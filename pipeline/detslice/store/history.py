@@ -110,8 +110,9 @@ class History:
             if rows["dataset"].n_unique() > 1:
                 raise InputError(f"'{name}' was evaluated on {some(rows['dataset'].unique().sort())}. Pass --dataset.")
         if rows.is_empty():
+            wanted = " on ".join(some([each]) for each in (name, dataset) if each)
             raise InputError(
-                f"{root} has no evaluation of {some(filter(None, [name, dataset]))}. Give a model's name "
+                f"{root} has no evaluation of {wanted}. Give a model's name "
                 f"({some(every['model'].unique().sort(), 10)}), MODEL@DATE or an evaluation id."
             )
         return str(rows["evaluation"][-1])

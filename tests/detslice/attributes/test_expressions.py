@@ -9,7 +9,7 @@ import detslice
 from detslice.query import cases
 from detslice.query.selection import in_slice, select
 from tests.support.projects import evaluated
-from tests.support.scenes import A, X, found, labels, random_scene, row, run, save, target
+from tests.support.scenes import A, X, found, labels, one_per_image, random_scene, row, run, save, target
 
 TALL = [100, 100, 10, 30]
 IMAGES = [
@@ -76,6 +76,39 @@ def test_text_is_compared_whatever_its_letter_case_and_numbers_may_be_text():
     table = pl.DataFrame({"id": [1, 2, 3], "Sky": ["Fog ", "clear", "FOG"], "speed": ["7", "30", "n/a"]})
     result = run(TARGETS, [], [1, 2, 3], image_attributes=table, attributes={"own": "sky = 'fog' and speed < 10"})
     assert counts(result, "own") == {"false": (2, 0, 0), "true": (2, 0, 0), "unknown": (2, 0, 0)}
+
+
+def test_a_property_that_is_nan_is_unknown_and_not_the_highest_number():
+    images = [{"id": image, "speed": speed} for image, speed in ((1, 5.5), (2, float("nan")), (3, 20.5))]
+    result = run(TARGETS, [], images, attributes={"fast": "speed > 10"})
+    assert counts(result, "fast") == {"false": (2, 0, 0), "true": (2, 0, 0), "unknown": (2, 0, 0)}
+
+
+@pytest.mark.parametrize(
+    ("expression", "targets"),
+    [
+        ("weather in ('RAIN', 'Snow')", {"false": 2, "true": 4}),
+        ("'Sun' != weather", {"false": 2, "true": 4}),
+        ("weather = 'Rain' and starts_with(weather, 'r')", {"false": 2, "true": 4}),
+        ("case when weather like 'su%' then 'Sun' else 'wet' end", {"Sun": 2, "wet": 4}),
+        ("case when weather = 'rain' then 'Sun' else weather end", {"Sun": 4, "sun": 2}),
+    ],
+)
+def test_letter_case_is_ignored_only_in_the_comparison_itself(expression, targets):
+    assert {value: n for value, (n, _, _) in counts(sliced(own=expression), "own").items()} == targets
+
+
+def test_area_is_the_boxs_for_targets_as_for_predictions():
+    result = run([target(A, area=100)], [found(X)], attributes={"own": "area < 200"})
+    assert counts(result, "own") == {"false": (1, 0, 1)}
+
+
+def test_an_image_that_only_the_baseline_has_does_not_bring_the_baselines_values():
+    targets, hits = one_per_image(np.ones(40, dtype=bool))
+    stray = pl.concat([hits, hits.head(1).with_columns(pl.col("image_id") + 99)])
+    baseline = detslice.evaluate(targets, stray, attributes={"own": "crowding"})
+    candidate = detslice.evaluate(targets, hits, attributes={"own": "crowding > 0"})
+    assert set(detslice.compare(baseline, candidate).filter(attribute="own")["value"]) == {"true", "unknown"}
 
 
 def heights(**attributes):
@@ -179,6 +212,26 @@ def test_a_baseline_without_the_slice_is_sliced_as_its_candidate_is():
     assert (got["baseline"], got["candidate"], got["verdict"]) == (5 / 200, len(tall) / 200, "regressed")
 
 
+def test_a_broad_slice_that_happens_to_hold_a_regression_does_not_lead_it():
+    # Half of the tall targets are lost, and a few others. All of those, and many more, are on the left.
+    rng = np.random.default_rng(0)
+    is_tall = rng.random(1500) < 0.15
+    is_left = rng.random(1500) < np.where(is_tall, 1, 0.6)
+    targets, hits = one_per_image(np.ones(1500, dtype=bool), h=np.where(is_tall, 45, 20), x=np.where(is_left, 10, 300))
+    kept = hits.filter(rng.random(1500) >= np.where(is_tall, 0.5, 0.005 * is_left))
+    attributes = {"tall": "h > 2 * w", "left": "x < 100"}
+    leads = detslice.compare(*(detslice.evaluate(targets, each, attributes=attributes) for each in (hits, kept)))
+    assert leads.filter("lead").select("attribute", "value").rows() == [("tall", "true")]
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [("tall", "true"), ("row < 50", "< 50"), ("row=<50", "< 50"), ("aspect<0.5", "tall boxes (aspect < 0.5)")],
+)
+def test_a_slice_can_be_named_as_people_would_type_it(text, value):
+    assert select(text, sliced(tall="h > 2 * w", row={"expr": "y", "bins": [50]}))["value"] == value
+
+
 def test_a_polars_expression_survives_a_pickle_and_a_comparison():
     result = sliced(tall=pl.col("h") > 2 * pl.col("w"))
     assert "tall" in detslice.compare(result, pickle.loads(pickle.dumps(result)))["attribute"]
@@ -197,6 +250,8 @@ def test_the_command_line_takes_names_and_expressions_with_bins_and_floors(tmp_p
     slices = [
         "--slice",
         "tall: h > 2 * w",
+        "--slice",
+        "flat = w > 2 * h",
         "--slice",
         "aspect",
         "--slice",
@@ -232,7 +287,7 @@ def test_the_command_line_takes_names_and_expressions_with_bins_and_floors(tmp_p
         ("wether = 'rain'", "Did you mean 'weather'"),
         ('weather = "hail"', "Text goes in single quotes"),
         ("score > 0.5", "A missed target has no score"),
-        ("weather > 3", "weather holds text"),
+        ("weather > 3", "weather holds text, such as 'rain'"),
         ("brightness < 0.2", "no image could be read"),
         ("truncation > 0", "the labels do not give it"),
         (pl.col("h").mean(), "for each row"),

@@ -1,4 +1,5 @@
 import shutil
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,10 @@ from PIL import ExifTags, Image
 import detslice
 from detslice.attributes import pixels
 from detslice.model.pixels import MEASURES, ProcessMemory
+from detslice.project.night import Night
+from detslice.project.prune import prunable, remove
+from detslice.report import findings
+from detslice.store.folder import Store
 from tests.support import photographs
 from tests.support.projects import evaluated
 from tests.support.scenes import labels, save, target
@@ -66,6 +71,20 @@ def test_an_image_is_turned_upright_first(tmp_path):
     exif[ExifTags.Base.Orientation] = 6  # a quarter turn clockwise, which puts the left half on top
     rows = measured(tmp_path, halves(), [[0, 0, 40, 30], [0, 50, 40, 30]], "1.jpg", exif=exif)
     assert rows["brightness"][1:].to_list() == pytest.approx([50 / 255, 150 / 255], abs=0.005)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_no_garbled_byte_of_an_exif_block_stops_the_evaluation(tmp_path):
+    exif = Image.Exif()
+    exif.update({ExifTags.Base.Orientation: 6, ExifTags.Base.Make: "camera", ExifTags.Base.XResolution: 72.0})
+    Image.fromarray(halves()).save(tmp_path / "whole.jpg", exif=exif)
+    whole = (tmp_path / "whole.jpg").read_bytes()
+    start = whole.index(b"Exif") + 6
+    changes = list(product(range(start, start + 70), (0, 2, 7, 255)))
+    for image, (position, byte) in enumerate(changes):
+        (tmp_path / f"{image}.jpg").write_bytes(whole[:position] + bytes([byte]) + whole[position + 1 :])
+    table = detslice.evaluate(labels([], range(len(changes))), [], image_folder=tmp_path).pixels
+    assert (len(table), table["brightness"].count() > 0.9 * len(changes)) == (len(changes), True)
 
 
 @pytest.mark.parametrize(
@@ -175,6 +194,41 @@ def test_evaluating_again_after_the_images_have_changed_gives_their_findings(tmp
     assert "1. objects in dark images" in cli("evaluate", *paths).out
     again = cli("evaluate", *paths)
     assert ("Already evaluated" in again.err, "1. objects in dark images" in again.out) == (True, True)
+
+
+def test_the_evaluation_of_changed_images_keeps_its_floors_and_its_place_after_pruning(tmp_path, images, cli):
+    paths = save(tmp_path, *photographs.scene())
+    evaluated(tmp_path, paths)
+    photographs.write_images(images, "brightness")
+    again = ["evaluate", *paths, "--dataset", "d", "--model", "m", "--date", "2026-01-01"]
+    cli(*again, "--floor", "recall >= 0.9")
+    cli("prune", "--yes")
+    assert "in dark images" in cli(*again).out
+    assert Night.open(Store("results"), detslice.load("results").id).request.criteria.floors == ["recall >= 0.9"]
+
+
+def test_a_pruned_night_that_is_rebuilt_keeps_the_pixels_that_it_found(tmp_path, images):
+    paths = save(tmp_path, *photographs.scene())
+    old, _ = (evaluated(tmp_path, paths, day) for day in (1, 2))
+    as_found = old.tables.pixels
+    remove(prunable(old.store, 1).paths)
+    photographs.write_images(images, "brightness")
+    rebuilt = Night.open(old.store, old.id)
+    for table in ("targets", "predictions", "pixels", "weak_slices"):
+        rebuilt.make(table)
+    assert (rebuilt.tables.pixels.equals(as_found), len(rebuilt.tables.weak_slices)) == (True, 0)
+
+
+def test_show_takes_the_name_of_a_finding_as_it_is_printed(tmp_path, cli):
+    photographs.write_images(tmp_path / "images", "sharpness")
+    (finding,) = findings.weak_slices(evaluated(tmp_path, save(tmp_path, *photographs.scene())).tables, 5)
+    assert cli("show", finding.name, "--limit", 100).status == 0
+    assert {int(path.stem.rpartition("-")[2]) for path in tmp_path.glob("pictures/*")} == set(photographs.SPOILED)
+
+
+def test_check_says_how_many_image_files_it_finds(tmp_path, images, cli):
+    (images / "3.png").unlink()
+    assert "image files: 199 of 200 are in" in cli("check", *save(tmp_path, *photographs.scene())).out
 
 
 def test_a_slice_by_pixels_is_not_shared_with_a_night_that_saw_other_images(tmp_path, images):

@@ -1,3 +1,5 @@
+from itertools import compress
+
 import numpy as np
 import polars as pl
 import pytest
@@ -10,7 +12,8 @@ from detslice.model.reasons import expression_in
 from detslice.query.selection import in_slice, select
 from detslice.report import findings
 from tests.support import photographs
-from tests.support.scenes import one_per_image, row
+from tests.support.projects import evaluated
+from tests.support.scenes import A, found, labels, one_per_image, row, save, target
 
 SIZE = 4000
 
@@ -40,6 +43,11 @@ def test_a_weakness_of_all_classes_is_not_listed_per_class():
     assert weak_slices(0, lambda label, occlusion, pose: np.where(occlusion == 2, 0.5, 0.8)) == [
         ("all", "all", "heavy", "all")
     ]
+
+
+def test_a_class_that_suffers_far_more_from_a_common_weakness_is_listed_beside_it():
+    listed = weak_slices(0, lambda label, occlusion, pose: 0.9 - (occlusion == 2) * np.where(label == 3, 0.65, 0.25))
+    assert sorted(listed) == [("3", "all", "heavy", "all"), ("all", "all", "heavy", "all")]
 
 
 def test_two_causes_are_both_listed():
@@ -84,14 +92,37 @@ def test_a_finding_is_told_against_the_same_class_and_size():
     )
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_what_only_goes_with_being_smaller_is_no_finding_even_within_one_size(seed):
+@pytest.mark.parametrize(("classes", "size"), [(1, SIZE), (80, SIZE), (1200, 24_000)])
+@pytest.mark.parametrize("seed", range(2))
+def test_what_only_goes_with_being_smaller_is_no_finding_even_within_one_size(seed, classes, size):
     rng = np.random.default_rng(seed)
-    side = rng.uniform(4, 31, SIZE)
-    light = np.where(side + rng.normal(0, 5, SIZE) < 14, "dark", "lit")
-    hits = rng.random(SIZE) < side / 32
+    side, label = rng.uniform(4, 31, size), rng.integers(classes, size=size)
+    light = np.where(side + rng.normal(0, 5, size) < 14, "dark", "lit")
+    hits = rng.random(size) < side / 32
     assert hits[light == "dark"].mean() < hits[light == "lit"].mean() - 0.25
-    assert detslice.evaluate(*one_per_image(hits, w=side, h=side, light=light)).weak_slices.is_empty()
+    scene = one_per_image(hits, category_id=label, w=side, h=side, light=light)
+    assert detslice.evaluate(*scene).weak_slices.is_empty()
+
+
+def test_a_slice_whose_classes_mostly_occur_nowhere_else_gives_way_to_the_part_that_can_be_compared():
+    # Class 1 is only ever in the rain. Class 2 finds 5 in 10 there, and 9 in 10 in the dry.
+    label, weather = np.repeat([1, 2, 2], [900, 300, 300]), np.repeat(["rain", "rain", "dry"], [900, 300, 300])
+    hits = np.arange(1500) % 10 < np.repeat([1, 5, 9], [900, 300, 300])
+    table = detslice.evaluate(*one_per_image(hits, category_id=label, weather=weather)).weak_slices
+    assert table.filter(value="rain").select("class_name", "recall", "enclosing_recall").rows() == [("2", 0.5, 0.9)]
+
+
+def test_images_without_a_file_are_not_taken_for_the_elsewhere_of_a_finding(tmp_path):
+    document, _ = photographs.scene()
+    for image in range(photographs.IMAGES // 2):
+        photographs.picture(image).save(tmp_path / f"{image}.png")
+    # Where there is a file, one of the two targets is found. Elsewhere both are.
+    is_found = [
+        each["image_id"] >= photographs.IMAGES // 2 or (each["bbox"][0] > 8) == each["image_id"] % 2
+        for each in document["annotations"]
+    ]
+    hits = [each | {"score": 0.9} for each in compress(document["annotations"], is_found)]
+    assert detslice.evaluate(document, hits, image_folder=tmp_path).weak_slices.is_empty()
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -171,6 +202,14 @@ def test_a_pocket_of_confident_false_positives_is_found():
     assert list(map(str, findings.false_pockets(result, 5))) == [
         "weather=rain: 50% false, against 10% elsewhere (200 predictions; costs 80 false positives)"
     ]
+
+
+def test_show_gives_a_pockets_own_false_positives_unasked(tmp_path, cli):
+    hits = [found(A, 0.9, image) for image in range(200)]
+    thin = [found([100, 10, 10, 40], 0.9 if image < 40 else 0.2, image) for image in range(60)]
+    night = evaluated(tmp_path, save(tmp_path, labels([target(A, n) for n in range(200)], range(200)), hits + thin))
+    (pocket,) = findings.false_pockets(night.tables, 5)
+    assert "Saved 40 images" in cli("show", pocket.name, "--limit", 100).out
 
 
 def test_a_pocket_of_a_reason_leads_to_its_predictions():

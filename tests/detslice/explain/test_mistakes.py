@@ -44,8 +44,14 @@ def test_an_unlabelled_object_inside_another_is_not_taken_for_a_mistake_of_that(
 
 @pytest.mark.parametrize(
     "second",
-    [found([11, 10, 20, 20], 0.8), found([12, 12, 8, 8], 0.8), found(A, 0.8, label=2), found(X, 0.3)],
-    ids=["duplicate", "part", "other class too", "unsure"],
+    [
+        found([11, 10, 20, 20], 0.8),
+        found([12, 12, 8, 8], 0.8),
+        found(A, 0.8, label=2),
+        found(X, 0.3),
+        found([300, 300, 0, 20]),
+    ],
+    ids=["duplicate", "part", "other class too", "unsure", "no area"],
 )
 def test_the_models_own_errors_beside_a_well_found_label_are_not_listed(second):
     assert listed([target(A)], [found(A, 0.95), second]).is_empty()
@@ -79,13 +85,21 @@ def test_the_frames_of_a_video_fold_into_the_surest():
     assert table.select("image_id", pl.col("also_in").list.len()).rows() == [("9", 19), ("60", 9)]
 
 
+def test_one_object_in_more_frames_than_the_table_has_rows_leaves_room_for_the_others(monkeypatch):
+    monkeypatch.setattr("detslice.explain.mistakes.MOST_ROWS", 20)
+    frames = [{"id": frame, "video_id": "a"} for frame in range(500)]
+    predictions = [*(found(X, 0.9, frame) for frame in range(500)), found(B, 0.8, 7)]
+    table = run([target(A, 0)], predictions, frames).label_mistakes
+    assert table.select("x", pl.col("also_in").list.len()).rows() == [(300, 499), (100, 0)]
+
+
 def test_images_fold_only_if_they_look_alike(tmp_path):
-    for image, seed in enumerate([0, 1, 2, 0]):
-        photographs.picture(seed).point(lambda grey, image=image: grey + image).save(tmp_path / f"{image}.png")
-    images = [{"id": image, "file_name": f"{image}.png"} for image in range(4)]
-    predictions = [found([50, 50, 20, 20], 0.9, image) for image in range(4)]
+    for image, seed in {0: 0, 1: 1, 2: 2, 3: 0, 190: 0}.items():
+        photographs.picture(seed).point(lambda grey, image=image: grey + image % 4).save(tmp_path / f"{image}.png")
+    images = [{"id": image, "file_name": f"{image}.png"} for image in range(200)]
+    predictions = [found([50, 50, 20, 20], 0.9, image) for image in (0, 1, 2, 3, 190)]
     table = run([target(A, 0)], predictions, images, image_folder=tmp_path).label_mistakes
-    assert table.select("image_id", "also_in").rows() == [("0", ["3"]), ("1", []), ("2", [])]
+    assert table.select("image_id", "also_in").rows() == [("0", ["3", "190"]), ("1", []), ("2", [])]
 
 
 def test_without_pixels_or_videos_only_neighbours_with_the_very_same_box_fold():
@@ -118,7 +132,7 @@ def test_the_command_saves_a_picture_of_each(tmp_path, cli):
     assert sorted(path.name for path in (tmp_path / "pictures").iterdir()) == ["mistake-001-1.jpg", "mistake-002-1.jpg"]
 
 
-def test_the_report_consults_the_models_earlier_nights(tmp_path):
-    for day, predictions in enumerate([FIRST, SECOND], 1):
+def test_the_report_consults_the_models_earlier_nights_but_each_run_once(tmp_path):
+    for day, predictions in enumerate([FIRST, FIRST, SECOND, SECOND], 1):
         night = reported(tmp_path, save(tmp_path, labels([target(A)]), predictions), day)
     assert "c1: not labelled (2 runs agree)" in night.store.report(night.id).read_text()

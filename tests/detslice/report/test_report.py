@@ -8,6 +8,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from detslice.report import markdown
+from tests.support import photographs
 from tests.support.projects import NIGHTS, evaluated, reported
 from tests.support.scenes import A, B, found, labels, row, save, target
 
@@ -66,6 +67,28 @@ def test_the_first_screen_names_the_regression_and_one_click_shows_its_pictures(
     expect(pictures).to_have_count(12)
     expect(pictures.first).to_be_in_viewport()
     assert pictures.evaluate_all("all => all.every(img => img.naturalWidth === 256)")
+
+
+def test_a_reason_and_a_pocket_each_lead_to_their_pictures(tmp_path, visit):
+    photographs.write_images(tmp_path / "images", "brightness")
+    document, predictions = photographs.scene()
+    thin = [found([45, 5, 15, 60], 0.9, image) for image in range(1, photographs.IMAGES, 4)]
+    page = visit(reported(tmp_path, save(tmp_path, document, predictions + thin)))
+    for anchor, words in (("weak-1", "dark images"), ("false-1", "100% false")):
+        page.locator("#verdict li", has_text=words).first.get_by_role("link").click()
+        expect(page.locator(f"#{anchor} img")).to_have_count(6)
+        expect(page.locator(f"#{anchor} img").first).to_be_in_viewport()
+
+
+def test_the_explorer_gives_a_crossed_slice_its_share_of_the_right_false_positives(tmp_path, visit):
+    # The clear target has half of the left side's targets, and so bears half of its one false positive: 1 / 1.5.
+    targets = [target(A, occlusion=0), target([10, 100, 20, 20], occlusion=2), target(B, occlusion=0)]
+    predictions = [found(A), found([10, 300, 20, 20]), found([300, 10, 20, 20]), found([300, 300, 20, 20])]
+    attributes = {"clear": {"expr": "occlusion = 'none'", "cross": ["left"]}, "left": "x < 50"}
+    page = visit(reported(tmp_path, save(tmp_path, labels(targets), predictions), settings={"attributes": attributes}))
+    page.select_option("#attribute", "clear & left")
+    page.select_option("#metric", "precision")
+    expect(cell(page, "clear=true, left=true")).to_contain_text("0.67")
 
 
 def test_the_explorer_shows_the_parquet_tables_numbers(night, visit):

@@ -160,6 +160,11 @@ def test_rescoring_brings_old_nights_under_todays_rules(results, cli):
     assert detslice.load(results, "yolo@2026-03-04").weak_slices["enclosing_recall"].to_list() == [1]
 
 
+def test_an_old_nights_label_mistakes_are_those_of_its_files_today(results, tmp_path):
+    today = detslice.evaluate(tmp_path / "labels.json", tmp_path / "predictions" / "2026-03-04.json")
+    assert_frame_equal(detslice.load(results, "yolo@2026-03-04").label_mistakes, today.label_mistakes)
+
+
 @pytest.mark.parametrize("table", LATER_TABLES)
 def test_an_old_night_has_the_later_tables_without_storing_them(results, released, table):
     assert detslice.load(results, "yolo").table(table).schema == TABLES[table].schema

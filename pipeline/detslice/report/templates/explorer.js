@@ -47,13 +47,13 @@
   const grouped = (value) => value.toLocaleString("en-US");
 
   function nameOf(slice) {
-    const { size, occlusion, attribute, value } = data.patterns[data.slicePattern[slice]];
+    const { size, occlusion } = data.patterns[data.slicePattern[slice]];
     const hidden = { all: null, none: "no occlusion", occluded: "occluded" };
     const parts = [
       data.sliceClass[slice] ? data.classes[data.sliceClass[slice]] : null,
       size === "all" ? null : size,
       occlusion in hidden ? hidden[occlusion] : `${occlusion} occlusion`,
-      attribute === "all" ? null : `${attribute}=${value}`,
+      data.conditions[data.slicePattern[slice]],
     ];
     return parts.filter((part) => part !== null).join(", ") || "all objects";
   }
