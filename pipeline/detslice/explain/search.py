@@ -1,7 +1,7 @@
 """Search the slices for those whose items fail beyond chance, and list each cause once.
 
 1. `screen` finds the promising slices.
-2. `_significant` tests those by unit, and holds false discoveries to 5% of all that were screened.
+2. `_significant` tests those by unit, and controls the false discoveries among all that were screened.
 3. `_listed` goes down the rest, and keeps one only if it still stands out among items that agree in the ones above it.
 """
 
@@ -17,8 +17,10 @@ from detslice.explain.contrast import Codes, Contrast, joint, z_of_a_wider_gap
 from detslice.explain.factors import Items
 from detslice.explain.screen import screen
 
-FALSE_DISCOVERIES = 0.05
-LEAST_Z = ndtri(1 - FALSE_DISCOVERIES)  # that even a single test would need
+# Half of the 5% that is promised. So far out in its tail the normal approximation is rough, and with the whole of it
+# benchmarks/findings.py shows large datasets right at that limit.
+FALSE_DISCOVERIES = 0.025
+LEAST_Z = ndtri(0.95)  # that even a single test would need
 MOST_EXAMINED, MOST_LISTED = 500, 50
 LEAST_COMPARABLE = 0.5  # of a slice's items. With fewer, a narrower slice has to speak for them.
 
