@@ -13,6 +13,7 @@ from detslice.attributes import columns
 from detslice.explain.contrast import Codes, Mask, joint
 from detslice.model.catalog import Scope
 from detslice.model.codes import OCCLUSIONS
+from detslice.model.pixels import MEASURES
 from detslice.model.reasons import AT_EDGE, BUILT_IN, ENDS, End
 from detslice.model.rows import OVERLAP
 from detslice.model.slice_keys import crossed_key
@@ -110,6 +111,7 @@ def reason_columns(slicer: Slicer, rows: pl.DataFrame, pixels: pl.DataFrame) -> 
     """The built-in reasons that every box has, for coded rows with `columns.BOX_INPUTS`."""
     images = columns.image_columns(slicer.catalog, slicer.rows.targets("image", "kind"), pixels)
     names = [name for name in BUILT_IN if columns.SCOPES[name] != Scope.TARGET]
+    names = [name for name in names if name not in MEASURES or not pixels.is_empty()]
     return columns.box_columns(slicer.catalog, rows, images, names)
 
 

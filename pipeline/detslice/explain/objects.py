@@ -55,8 +55,8 @@ def spelled_targets(coded: pl.DataFrame, catalog: Catalog) -> pl.DataFrame:
 
 def predictions_table(rows: EvaluationRows) -> Iterator[pl.DataFrame]:
     catalog, has_target = rows.catalog, pl.col("target") != NOTHING
-    for positions in pieces(rows.matches.size):
-        yield rows.predictions_at(positions, *MATCHED_PREDICTIONS, *PREDICTION_ATTRIBUTES).with_columns(
+    for piece in rows.prediction_pieces(*MATCHED_PREDICTIONS, *PREDICTION_ATTRIBUTES):
+        yield piece.with_columns(
             _thresholds("correct_at", catalog),
             _thresholds("ignored_at", catalog),
             **_named(catalog),

@@ -15,14 +15,16 @@ prediction without a label, and in the same place a label without a prediction. 
 It keeps out second boxes on a labelled object, and boxes on a part of one.
 """
 
+from collections.abc import Iterator
+
 import polars as pl
-import torch
 
 from detslice.model.codes import CORRECT, IGNORED, TARGET
 from detslice.model.rows import is_confident
 from detslice.ops import tensors
 from detslice.ops.boxes import shared_area
 from detslice.ops.pairs import joined, overlapping
+from detslice.ops.segments import places, totals
 from detslice.slices.rows import Rows
 
 NOT_LABELLED, WRONG_CLASS, BAD_BOX = "not_labelled", "wrong_class", "bad_box"
@@ -32,12 +34,22 @@ POWER = 3  # this and LOOSE were chosen with benchmarks/mistakes.py
 # Of each class, only the top of the ranking is looked at: so many for each target, and so many more.
 PREDICTIONS_PER_TARGET, MORE_PREDICTIONS = 2, 20
 MORE_CONFIDENT = 5000  # and so many more that reach the operating score, for a class that is mostly unlabelled
+PREDICTIONS_AT_ONCE = 200_000  # about. Their pairs with targets take far more room than they do.
 
 
 def suspects(rows: Rows) -> pl.DataFrame:
     """One row for each suspected place: `mistake`, `suspicion`, the prediction's columns, and `target` or null."""
     targets = rows.targets("target", "image", "label", "kind", *"xywh").filter(kind=TARGET)
     predictions = _plausible(rows, targets)
+    images_at_once = max(1, len(rows.catalog.images) * PREDICTIONS_AT_ONCE // max(len(predictions), 1))
+    parts = []
+    for first in range(0, len(rows.catalog.images), images_at_once):
+        is_among_them = pl.col("image").is_between(first, first + images_at_once, closed="left")
+        parts.append(_suspects_among(predictions.filter(is_among_them), targets.filter(is_among_them)))
+    return pl.concat(parts)
+
+
+def _suspects_among(predictions: pl.DataFrame, targets: pl.DataFrame) -> pl.DataFrame:
     pairs = _pairs(predictions, targets)
     sureness, fit, is_same_class = pl.col("sureness"), pl.col("fit"), pl.col("is_same_class")
     support = (sureness * fit**POWER * is_same_class).max().over("target")
@@ -67,23 +79,25 @@ def suspects(rows: Rows) -> pl.DataFrame:
 
 def _plausible(rows: Rows, targets: pl.DataFrame) -> pl.DataFrame:
     """Those that are sure enough to count, with `sureness`, `usual_iou`, and the target that each has `found`."""
-    per_class = torch.bincount(tensors.tensor(targets["label"]), minlength=rows.classes)
-    most = tensors.frame(most=PREDICTIONS_PER_TARGET * per_class + MORE_PREDICTIONS).to_series()
-    parts = []
-    for classes in rows.blocks:
-        block = rows.predictions(classes, "prediction", "image", "label", *"xywh", "score", "outcome", "target", "iou")
-        block = block.filter(pl.col("outcome") != IGNORED, pl.col("w") > 0, pl.col("h") > 0)
-        beyond = pl.int_range(pl.len()).over("label") - pl.lit(most).gather(pl.col("label"))
-        parts.append(block.filter((beyond < 0) | (is_confident(rows.catalog) & (beyond < MORE_CONFIDENT))))
+    kept = pl.concat(_top_of_the_ranking(rows, targets)).rechunk()
     is_hit = pl.col("outcome") == CORRECT
-    kept = pl.concat(parts).rechunk()
-    iou_of_hits = pl.when(is_hit).then("iou")
-    described = kept.with_columns(
-        sureness=_sureness(unit_scores=rows.catalog.facts.unit_scores),
-        found=pl.when(is_hit).then("target"),
-        usual_iou=pl.coalesce(iou_of_hits.median().over("label"), iou_of_hits.median(), 1).clip(LOOSE + 0.1),
-    )
-    return described.drop("target", "iou").filter(_lifted(pl.col("sureness")) >= LEAST_SUSPICION)
+    ious = kept.select("label", pl.when(is_hit).then("iou")).drop_nulls()
+    medians = ious.group_by("label").agg(pl.median("iou"))
+    usual_iou = pl.col("label").replace_strict(medians["label"], medians["iou"], default=ious["iou"].median() or 1.0)
+    kept = kept.with_columns(sureness=_sureness(unit_scores=rows.catalog.facts.unit_scores))
+    kept = kept.filter(_lifted(pl.col("sureness")) >= LEAST_SUSPICION)
+    described = kept.with_columns(found=pl.when(is_hit).then("target"), usual_iou=usual_iou.clip(LOOSE + 0.1))
+    return described.drop("target", "iou")
+
+
+def _top_of_the_ranking(rows: Rows, targets: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    room = PREDICTIONS_PER_TARGET * totals(tensors.tensor(targets["label"]), rows.classes) + MORE_PREDICTIONS
+    for piece in rows.prediction_pieces("prediction", "image", "label", *"xywh", "score", "outcome", "target", "iou"):
+        piece = piece.filter(pl.col("outcome") != IGNORED, pl.col("w") > 0, pl.col("h") > 0)
+        label = tensors.tensor(piece["label"])
+        beyond = pl.lit(tensors.frame(beyond=places(label) - room[label]).to_series())
+        room -= totals(label, rows.classes)
+        yield piece.filter((beyond < 0) | (is_confident(rows.catalog) & (beyond < MORE_CONFIDENT)))
 
 
 def _lifted(share: pl.Expr) -> pl.Expr:

@@ -23,7 +23,9 @@ def weak_slices_table(slicer: Slicer, pixels: pl.LazyFrame) -> pl.DataFrame:
         return TABLES["weak_slices"].schema.to_frame()
     is_found = pl.col("found") & is_confident(slicer.catalog, "prediction_score")
     measured = pixels.collect()
-    measures = reason_columns(slicer, targets, measured).hstack(columns.object_measures(targets, measured))
+    measures = reason_columns(slicer, targets, measured)
+    if not measured.is_empty():
+        measures = measures.hstack(columns.object_measures(targets, measured))
     placed = taken(slicer.placed_targets, targets["target"])
     findings = search(Items(slicer, targets.with_columns(failed=~is_found), placed, measures))
     return _table(findings).with_columns(
@@ -34,10 +36,8 @@ def weak_slices_table(slicer: Slicer, pixels: pl.LazyFrame) -> pl.DataFrame:
 def false_pockets_table(slicer: Slicer, pixels: pl.LazyFrame) -> pl.DataFrame:
     """Of the predictions that reach their class's operating score. Each goes by its own box, be it true or false."""
     counts = is_confident(slicer.catalog) & (pl.col("outcome") != IGNORED)
-    predictions = pl.concat(
-        slicer.rows.predictions(classes, *columns.BOX_INPUTS, "score", "outcome").filter(counts)
-        for classes in slicer.rows.blocks
-    ).rechunk()
+    pieces = slicer.rows.prediction_pieces(*columns.BOX_INPUTS, "score", "outcome")
+    predictions = pl.concat(piece.filter(counts) for piece in pieces).rechunk()
     if predictions.is_empty():
         return TABLES["false_pockets"].schema.to_frame()
     rows = predictions.with_columns(occlusion=0, area=pl.col("w") * pl.col("h"), failed=pl.col("outcome") != CORRECT)

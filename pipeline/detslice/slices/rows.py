@@ -1,13 +1,14 @@
 """Matches and attributes side by side: what all counting works from, whether it is in memory or on disk."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from functools import cached_property
 
 import polars as pl
 
 from detslice.model.catalog import Catalog
 from detslice.model.reading import PROPERTY
-from detslice.model.rows import PREDICTION_ATTRIBUTES, TARGET_ATTRIBUTES, Attributes, Matches, properties
+from detslice.model.rows import PREDICTION_ATTRIBUTES, TARGET_ATTRIBUTES, Attributes, Matches, pieces, properties
 from detslice.ops import memory
 from detslice.ops.blocks import class_blocks
 
@@ -31,6 +32,10 @@ class Rows(ABC):
     @abstractmethod
     def predictions(self, classes: range, *columns: str) -> pl.DataFrame:
         """The predictions of those classes, in rank order."""
+
+    def prediction_pieces(self, *columns: str) -> Iterator[pl.DataFrame]:
+        """All predictions in rank order, for work that needs no class whole. There is always at least one piece."""
+        return (self.predictions(classes, *columns) for classes in self.blocks)
 
     @cached_property
     def blocks(self) -> list[range]:
@@ -57,6 +62,9 @@ class EvaluationRows(Rows):
     def predictions(self, classes: range, *columns: str) -> pl.DataFrame:
         per_class = self.catalog.facts.predictions
         return self.predictions_at(range(sum(per_class[: classes.start]), sum(per_class[: classes.stop])), *columns)
+
+    def prediction_pieces(self, *columns: str) -> Iterator[pl.DataFrame]:
+        return (self.predictions_at(positions, *columns) for positions in pieces(self.matches.size))
 
     def predictions_at(self, positions: range, *columns: str) -> pl.DataFrame:
         """By their positions in rank order."""

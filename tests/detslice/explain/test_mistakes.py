@@ -9,7 +9,7 @@ from benchmarks import mistakes
 from benchmarks.workloads import COCO, World
 from tests.support import photographs
 from tests.support.projects import evaluated, reported
-from tests.support.scenes import A, B, X, found, labels, run, save, target
+from tests.support.scenes import A, B, X, found, labels, random_scene, run, save, target
 
 SHIFTED_B = [112, 100, 20, 20]  # IoU 0.25 with B
 
@@ -75,6 +75,14 @@ def test_planted_mistakes_come_first_for_a_detector_that_is_only_a_little_loose(
     spoiled, planted = mistakes.spoil(targets, list("123456"), seed)
     result = detslice.evaluate(spoiled, targets.with_columns(*loose, score=rng.uniform(0.5, 1, len(targets))))
     assert mistakes.precision(result.label_mistakes, planted) >= 0.95
+
+
+def test_the_table_is_the_same_in_small_pieces(monkeypatch):
+    whole = detslice.evaluate(*random_scene(0)).label_mistakes
+    monkeypatch.setattr("detslice.model.rows.PIECE_ROWS", 17)
+    monkeypatch.setattr("detslice.explain.suspects.PREDICTIONS_AT_ONCE", 10)
+    assert len(whole) > 5
+    assert detslice.evaluate(*random_scene(0)).label_mistakes.equals(whole)
 
 
 def test_the_frames_of_a_video_fold_into_the_surest():
