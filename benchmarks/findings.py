@@ -44,7 +44,9 @@ NULLS = {
     "whole images fail": Null(400, 2, by_image=3),
     "smaller objects fail": Null(400, 1, by_class=1, by_size=1.5),
     "the same, with 1,200 classes and five times the images": Null(2000, 1, by_class=1, by_size=1.5, classes=1200),
-    "all of those, on ten times the images": Null(4000, 1.5, by_image=1.5, by_class=1, by_size=1.5),
+    "images, classes and sizes all differ, on ten times the images": Null(
+        4000, 1.5, by_image=1.5, by_class=1, by_size=1.5
+    ),
 }
 
 
