@@ -3,12 +3,11 @@
 from typing import Any
 
 import dagster as dg
-import polars as pl
 
 from dagster_detslice.defs import views
 from dagster_detslice.defs.keys import Naming
 from dagster_detslice.defs.previews import CHOSEN_ROWS, preview
-from detslice.model.pixels import BROKEN, MISSING, READ
+from detslice.model.pixels import BROKEN, IS_WHOLE_IMAGE, MISSING, READ
 from detslice.model.slice_keys import ALL
 from detslice.model.tables import TABLES, VERDICT_TABLES
 from detslice.project.night import Night
@@ -49,7 +48,7 @@ def _numbers(night: Night, table: str) -> Metadata:
         figures = night.get(table).filter(class_name=ALL).drop_nulls("value").select("metric", "value").collect()
         return {f"{metric} ({night.request.night.series})": round(value, 4) for metric, value in figures.rows()}
     if table == "pixels":
-        files = night.get(table).filter(pl.col("target").is_null()).select("file").collect().to_series()
+        files = night.get(table).filter(IS_WHOLE_IMAGE).select("file").collect().to_series()
         return {f"images {state}": int((files == state).sum()) for state in (READ, MISSING, BROKEN)}
     return views.numbers(night, table) if table in VIEWS else {}
 

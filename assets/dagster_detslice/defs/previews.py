@@ -6,6 +6,7 @@ import dagster as dg
 import polars as pl
 
 from detslice.comparing.comparisons import VERDICTS
+from detslice.model.pixels import IS_WHOLE_IMAGE
 from detslice.model.slice_keys import ALL, SLICE_KEY, slice_name
 
 ROWS = 100
@@ -38,7 +39,7 @@ def _by_name(findings: pl.LazyFrame) -> pl.LazyFrame:
 
 def _darkest_first(pixels: pl.LazyFrame) -> pl.LazyFrame:
     """After the images that could not be read."""
-    return pixels.filter(pl.col("target").is_null()).drop("target", "image_hash").sort("brightness", "image_id")
+    return pixels.filter(IS_WHOLE_IMAGE).drop("target", "image_hash").sort("brightness", "image_id")
 
 
 def _named(rows: pl.LazyFrame) -> pl.LazyFrame:

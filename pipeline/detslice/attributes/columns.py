@@ -5,9 +5,10 @@ from collections.abc import Collection
 import polars as pl
 
 from detslice.model.catalog import Catalog, Inventory, Scope
-from detslice.model.codes import OCCLUSIONS, TARGET
-from detslice.model.pixels import MEASURES, OF_OBJECT
+from detslice.model.codes import TARGET
+from detslice.model.pixels import IS_WHOLE_IMAGE, MEASURES, OF_OBJECT
 from detslice.model.reasons import AT_EDGE
+from detslice.model.rows import name_of
 
 EDGE = 0.01  # of the image's width or height. A box that comes this near to a side is at the edge.
 BOX_INPUTS = ("image", "label", "size", *"xywh")  # the coded columns that the columns of a box come from
@@ -26,7 +27,7 @@ def image_columns(inventory: Inventory, targets: pl.DataFrame, pixels: pl.DataFr
     """One row for each image. `targets` has `image` and `kind`, and `pixels` is that table, which may be empty."""
     images = inventory.images.select("file_name", "group", image_id="id").with_row_index("image")
     counts = targets.filter(kind=TARGET).group_by("image").len("crowding").cast(pl.Int64)
-    measures = pixels.filter(pl.col("target").is_null()).select("image_id", *MEASURES)
+    measures = pixels.filter(IS_WHOLE_IMAGE).select("image_id", *MEASURES)
     images = images.cast({"image": pl.Int64}).join(counts, on="image", how="left", maintain_order="left")
     images = images.join(measures, on="image_id", how="left", maintain_order="left").drop("image")
     return images.hstack(image_sides(inventory)).with_columns(pl.col("crowding").fill_null(0))
@@ -44,18 +45,11 @@ def object_measures(targets: pl.DataFrame, pixels: pl.DataFrame) -> pl.DataFrame
     return targets.select("target").join(measures, on="target", how="left", maintain_order="left").drop("target")
 
 
-def occlusion_names(targets: pl.DataFrame) -> pl.Series:
-    return pl.Series("occlusion", OCCLUSIONS).gather(targets["occlusion"])
-
-
 def box_columns(catalog: Catalog, rows: pl.DataFrame, images: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
     """The named columns for coded rows with BOX_INPUTS. Those of `images` come before the built-in ones."""
 
     def of_image(column: pl.Series) -> pl.Expr:
         return pl.lit(column).gather(pl.col("image"))
-
-    def named(column: str, values: list[str]) -> pl.Expr:
-        return pl.lit(pl.Series(values, dtype=pl.String)).gather(pl.when(pl.col(column) >= 0).then(column))
 
     x, y, w, h = map(pl.col, "xywh")
     width, height = map(of_image, image_sides(catalog))
@@ -69,7 +63,7 @@ def box_columns(catalog: Catalog, rows: pl.DataFrame, images: pl.DataFrame, name
         # A box in shares of an image of unknown size has no known shape.
         "aspect": pl.when(h > 0, catalog.facts.pixels).then(w / h),
         AT_EDGE: pl.when(width > 0, height > 0).then(gap <= EDGE),
-        "class_name": named("label", catalog.classes),
-        "size": named("size", catalog.sizes),
+        "class_name": name_of("label", catalog.classes),
+        "size": name_of("size", catalog.sizes),
     }
     return rows.select((of_image(images[name]) if name in images else built_in[name]).alias(name) for name in names)

@@ -10,13 +10,13 @@ from detslice.attributes.bins import bin_names, binned, quartile_edges
 from detslice.attributes.pixels import ImageFiles
 from detslice.attributes.properties import FEW_NUMBERS, MAX_VALUES, as_typed, renamed_properties
 from detslice.model.catalog import KEPT, BoxAttribute, Catalog, Scope
-from detslice.model.codes import TARGET
+from detslice.model.codes import OCCLUSIONS, TARGET
 from detslice.model.errors import InputError
 from detslice.model.expression import Expression
 from detslice.model.pixels import PIXEL_COLUMNS
 from detslice.model.reading import PROPERTY
 from detslice.model.reasons import AT_EDGE, BUILT_IN
-from detslice.model.rows import OVERLAP, properties
+from detslice.model.rows import OVERLAP, name_of, properties
 from detslice.model.settings import Attribute
 from detslice.model.slice_keys import ALL, UNKNOWN
 from detslice.model.tables import TABLES
@@ -62,8 +62,9 @@ class Labels:
         of_images = self.of_images([name for name in names if self.scopes[name] == Scope.IMAGE])
         of_boxes = [name for name in names if self.scopes[name] != Scope.TARGET]
         found = {
-            **self.targets.select("visibility", "truncation", OVERLAP).to_dict(),
-            "occlusion": columns.occlusion_names(self.targets),
+            **self.targets.select(
+                "visibility", "truncation", OVERLAP, occlusion=name_of("occlusion", OCCLUSIONS)
+            ).to_dict(),
             **columns.object_measures(self.targets, self._pixels_for(names)).to_dict(),
             **{name: self._own(name) for name in names if self.own.get(name) == Scope.TARGET},
             **columns.box_columns(self.catalog, self.targets, of_images, of_boxes).to_dict(),

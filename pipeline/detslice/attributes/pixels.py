@@ -11,7 +11,7 @@ from detslice.attributes.measures import Measured, Region, measure
 from detslice.model import progress
 from detslice.model.catalog import Catalog, Inventory
 from detslice.model.codes import TARGET
-from detslice.model.paths import Location, stamps
+from detslice.model.paths import Location, parts_below, stamps
 from detslice.model.pixels import (
     BROKEN,
     MEASURED_REGIONS,
@@ -61,8 +61,9 @@ def _files(folder: ImageFolder, images: pl.DataFrame) -> pl.DataFrame:
     paths = [folder.find(image) for image in images.select("id", "file_name").iter_rows(named=True)]
     found = [path for path in paths if path is not None]
     versions = iter(stamp.version for stamp in stamps(found))
-    depth = len(folder.root.parts)
-    rows = [(None, None) if path is None else ("/".join(path.parts[depth:]), next(versions)) for path in paths]
+    rows = [
+        (None, None) if path is None else ("/".join(parts_below(folder.root, path)), next(versions)) for path in paths
+    ]
     return pl.DataFrame(rows, {name: REGION[name] for name in ("path", "version")}, orient="row")
 
 

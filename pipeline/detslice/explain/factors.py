@@ -1,13 +1,12 @@
 """What a search goes through: the items, and the *factors* that cut them into slices."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-import torch
 
 from detslice.attributes import columns
 from detslice.explain.contrast import Codes, Mask, joint
@@ -17,6 +16,7 @@ from detslice.model.pixels import MEASURES
 from detslice.model.reasons import AT_EDGE, BUILT_IN, ENDS, End
 from detslice.model.rows import OVERLAP
 from detslice.model.slice_keys import crossed_key
+from detslice.ops import tensors
 from detslice.slices.patterns import Placed, Slicer
 
 DIMENSIONS = ("class_name", "size", "occlusion")  # of a slice key, before its attribute
@@ -40,7 +40,7 @@ class Value(NamedTuple):
 class Factor:
     depth: int  # how many of DIMENSIONS come before it. Its slices are tested within those, and crossed with them.
     values: list[Value]
-    make_codes: Callable[[], np.ndarray]
+    codes: np.ndarray  # [items]
     is_reason: bool = False
 
     @property
@@ -52,11 +52,10 @@ class Factor:
     def has_unmeasured(self) -> bool:
         return bool(self.codes.min() < self.first_measured)
 
-    @cached_property
-    def codes(self) -> np.ndarray:
-        """[items]. They are narrow, since a search keeps those of every factor."""
-        codes = self.make_codes()
-        return codes.astype(np.min_scalar_type(codes.max()))
+
+def _narrow(codes: np.ndarray) -> np.ndarray:
+    """A search keeps the codes of every factor, so they should be small."""
+    return codes.astype(np.min_scalar_type(codes.max()))
 
 
 class Items:
@@ -80,7 +79,7 @@ class Items:
         for depth, (dimension, codes) in enumerate(zip(DIMENSIONS, self.dimensions, strict=True)):
             present = np.flatnonzero(np.bincount(codes)).tolist()
             values = [Value(code, code + 1, {dimension: self.names[depth][code]}) for code in present]
-            yield Factor(depth, values, partial(np.asarray, codes))
+            yield Factor(depth, values, _narrow(codes))
         for names in self.slicer.attribute_sets:
             if all(name in self._placed.codes or self.slicer.properties[name].scope == Scope.IMAGE for name in names):
                 yield self._of_attributes(names)
@@ -97,14 +96,12 @@ class Items:
             if given != [(OVERLAP, "none")]:  # being in plain view is no cause that anyone could act on
                 values.append(Value(code, code + 1, dict(zip(("attribute", "value"), crossed_key(given), strict=True))))
 
-        def codes() -> np.ndarray:
-            own = [
-                placed.codes[name] if name in placed.codes else about.codes[placed.image]
-                for name, about in zip(names, properties, strict=True)
-            ]
-            return np.asarray(np.ravel_multi_index(tuple(column.numpy() for column in own), shape))
-
-        return Factor(len(DIMENSIONS), values, codes)
+        own = [
+            placed.codes[name] if name in placed.codes else about.codes[placed.image]
+            for name, about in zip(names, properties, strict=True)
+        ]
+        codes = np.asarray(np.ravel_multi_index(tuple(column.numpy() for column in own), shape))
+        return Factor(len(DIMENSIONS), values, _narrow(codes))
 
 
 def reason_columns(slicer: Slicer, rows: pl.DataFrame, pixels: pl.DataFrame) -> pl.DataFrame:
@@ -116,7 +113,7 @@ def reason_columns(slicer: Slicer, rows: pl.DataFrame, pixels: pl.DataFrame) -> 
 
 
 def taken(placed: Placed, positions: pl.Series) -> Placed:
-    rows = torch.from_numpy(positions.cast(pl.Int64).to_numpy(writable=True))
+    rows = tensors.tensor(positions)
     return Placed(placed.image[rows], placed.size[rows], {name: codes[rows] for name, codes in placed.codes.items()})
 
 
@@ -134,17 +131,15 @@ def _bands(rows: pl.DataFrame) -> Codes:
 def _of_reason(end: End, measure: pl.Series) -> Factor:
     """Code 0 is for the items without a value, and code 1 + n for those that lie beyond n edges, towards that end."""
     edges = [1.0] if end.column == AT_EDGE else _edges(measure.drop_nulls().sort(descending=end.is_high))
-
-    def codes() -> np.ndarray:
-        reached = np.searchsorted(edges, measure.cast(pl.Float64).to_numpy(), side="right")
-        return np.where(measure.is_null().to_numpy(), 0, 1 + (reached if end.is_high else len(edges) - reached))
+    reached = np.searchsorted(edges, measure.cast(pl.Float64).to_numpy(), side="right")
+    codes = np.where(measure.is_null().to_numpy(), 0, 1 + (reached if end.is_high else len(edges) - reached))
 
     outwards = edges if end.is_high else edges[::-1]
     values = [
         Value(1 + beyond, len(edges) + 2, {"attribute": end.reason, "value": end.value(edge)})
         for beyond, edge in enumerate(outwards, start=1)
     ]
-    return Factor(len(DIMENSIONS), values, codes, is_reason=True)
+    return Factor(len(DIMENSIONS), values, _narrow(codes), is_reason=True)
 
 
 def _edges(from_the_end: pl.Series) -> list[float]:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from detslice.model.catalog import Catalog
+from detslice.model.pixels import IS_WHOLE_IMAGE
 from detslice.ops import tensors
 from detslice.ops.pairs import overlapping
 from detslice.ops.segments import where
@@ -50,7 +51,7 @@ class _Frames:
     """Each row's box and image."""
 
     def __init__(self, places: pl.DataFrame, catalog: Catalog, pixels: pl.LazyFrame) -> None:
-        of_images = pixels.filter(pl.col("target").is_null()).select("image_hash", id="image_id").collect()
+        of_images = pixels.filter(IS_WHOLE_IMAGE).select("image_hash", id="image_id").collect()
         hashes = catalog.images.join(of_images, on="id", how="left", maintain_order="left")["image_hash"]
         image = places["image"]
         self._boxes = tensors.boxes(places.with_columns(label="kind"))

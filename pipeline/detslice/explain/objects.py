@@ -1,6 +1,6 @@
 """The `images`, `targets` and `predictions` tables: coded rows spelled out for people. No stage reads them back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import polars as pl
 
@@ -12,6 +12,7 @@ from detslice.model.rows import (
     MATCHED_TARGETS,
     PREDICTION_ATTRIBUTES,
     TARGET_ATTRIBUTES,
+    name_of,
     pieces,
     properties,
 )
@@ -45,11 +46,11 @@ def spelled_targets(coded: pl.DataFrame, catalog: Catalog) -> pl.DataFrame:
     return coded.with_columns(
         _thresholds("found_at", catalog),
         **named,
-        occlusion=_name("occlusion", OCCLUSIONS),
+        occlusion=name_of("occlusion", OCCLUSIONS),
         outcome=pl.when(found).then(pl.lit("found")).when(missed).then(pl.lit("missed")).otherwise(pl.lit("ignored")),
-        ignored_as=pl.when(general).then(pl.lit("every_class")).otherwise(_name("kind", _IGNORED_AS)),
+        ignored_as=pl.when(general).then(pl.lit("every_class")).otherwise(name_of("kind", _IGNORED_AS)),
         score=pl.when(found).then("prediction_score"),
-        error=pl.when(missed).then(_name("prediction_outcome", OUTCOMES).fill_null("missed")),
+        error=pl.when(missed).then(name_of("prediction_outcome", OUTCOMES).fill_null("missed")),
     )
 
 
@@ -60,23 +61,17 @@ def predictions_table(rows: EvaluationRows) -> Iterator[pl.DataFrame]:
             _thresholds("correct_at", catalog),
             _thresholds("ignored_at", catalog),
             **_named(catalog),
-            outcome=_name("outcome", OUTCOMES),
+            outcome=name_of("outcome", OUTCOMES),
             target=pl.when(has_target).then("target"),
             iou=pl.when(has_target).then("iou"),
         )
 
 
-def _name(column: str, names: Sequence[str | None] | pl.Series) -> pl.Expr:
-    """Null where the code is negative."""
-    position = pl.col(column)
-    return pl.lit(pl.Series(names)).gather(pl.when(position >= 0).then(position))
-
-
 def _named(catalog: Catalog) -> dict[str, pl.Expr]:
     return {
-        "image_id": _name("image", catalog.images["id"]),
-        "class_name": _name("label", pl.Series(catalog.classes, dtype=pl.String)),
-        "size": _name("size", catalog.sizes),
+        "image_id": name_of("image", catalog.images["id"]),
+        "class_name": name_of("label", catalog.classes),
+        "size": name_of("size", catalog.sizes),
     }
 
 

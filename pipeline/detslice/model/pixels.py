@@ -10,6 +10,7 @@ MEASURES = ("brightness", "contrast", "sharpness")
 OF_OBJECT = "object_"  # before a measure's name, for that of a target's own box
 PIXEL_COLUMNS = (*MEASURES, *(OF_OBJECT + name for name in MEASURES))
 READ, MISSING, BROKEN = "read", "missing", "broken"  # what became of an image's file
+IS_WHOLE_IMAGE = pl.col("target").is_null()  # of a row of the table `pixels`
 
 # A region is a box in one version of one file. The box is in shares of the image if `in_shares`, or else in pixels.
 REGION = pl.Schema(
@@ -41,9 +42,7 @@ class ProcessMemory:
 
 def pixel_notes(pixels: pl.LazyFrame) -> list[str]:
     """On the images that the table `pixels` could not measure."""
-    files = (
-        pixels.filter(pl.col("target").is_null()).select("file", name=pl.coalesce("file_name", "image_id")).collect()
-    )
+    files = pixels.filter(IS_WHOLE_IMAGE).select("file", name=pl.coalesce("file_name", "image_id")).collect()
     missing, broken = (files.filter(file=state)["name"] for state in (MISSING, BROKEN))
     if len(missing) and len(missing) == len(files):
         return ["No image of the labels is in the image folder, so no pixels were measured. Check `image_folder`."]

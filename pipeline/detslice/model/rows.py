@@ -74,6 +74,12 @@ def properties(columns: Sequence[str]) -> list[str]:
     return [name.removeprefix(PROPERTY) for name in columns if name.startswith(PROPERTY)]
 
 
+def name_of(column: str, names: Sequence[str | None] | pl.Series) -> pl.Expr:
+    """The names that a column of codes stands for. Null where the code is negative."""
+    position = pl.col(column)
+    return pl.lit(pl.Series(names, dtype=pl.String)).gather(pl.when(position >= 0).then(position))
+
+
 def is_confident(catalog: Catalog, score: str = "score") -> pl.Expr:
     """For coded rows: whether that column reaches the operating score of their class."""
     return pl.col(score) >= pl.lit(pl.Series(catalog.operating_scores, dtype=pl.Float64)).gather(pl.col("label"))

@@ -6,7 +6,6 @@ import polars as pl
 
 from detslice.model.pixels import READ
 from detslice.model.request import Request
-from detslice.model.tables import TABLES
 from detslice.project.night import Night
 from detslice.project.state import NightState
 from detslice.store.folder import Store
@@ -20,7 +19,7 @@ def with_images_as_they_are(store: Store, request: Request) -> Request:
     if not state.is_complete or not is_kept or not state.has("catalog", "matches"):
         return request
     night = Night(state)
-    now = TABLES["pixels"].conform(night.compute(night.graph["pixels"]))
+    now: pl.DataFrame = night.compute(night.graph["pixels"])
     stored: pl.DataFrame = state.place("pixels").load().collect()
     if now.filter(file=READ).join(stored, on=now.columns, how="anti", nulls_equal=True).is_empty():
         return request
