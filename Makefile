@@ -9,7 +9,7 @@ SAMPLE := data/sample/labels.json
 run: $(READY) $(SAMPLE)  ## evaluate the synthetic sample's week of nights
 	$(BIN)/detslice run --config data/detslice.toml
 
-ui: $(READY) $(SAMPLE)  ## open Dagster on the sample
+ui: $(READY) $(SAMPLE)  ## open the viewer and Dagster on the sample
 	$(BIN)/detslice ui --config data/detslice.toml
 
 test: $(READY)

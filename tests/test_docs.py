@@ -3,15 +3,18 @@
 import ast
 import re
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 import detslice
 from detslice.attributes.columns import SCOPES
 from detslice.model.expression import FUNCTIONS
+from detslice.model.selection import Cause, Outcome
 from detslice.project import config
 from detslice.protocols import PROTOCOLS
 from detslice.read import FORMATS
+from detslice.report import exports
 from detslice.validate.rules import RULES
 from docs import write_tables
 from tests.support.projects import NIGHTS, evaluated
@@ -57,6 +60,18 @@ def test_the_examples_of_own_slices_run_on_the_sample(sample, tmp_path, monkeypa
     assert len(eval(blocks("slices.md")[1], {"result": result})) > 0
 
 
+def test_the_notebook_examples_run_on_the_sample(sample, tmp_path, monkeypatch):
+    for name, source in (
+        ("labels", "labels"),
+        ("old", f"predictions/{NIGHTS[0]}"),
+        ("new", f"predictions/{NIGHTS[2]}"),
+    ):
+        (tmp_path / f"{name}.json").symlink_to(sample / f"{source}.json")
+    monkeypatch.chdir(tmp_path)
+    exec(blocks("objects.md")[0], {"detslice": detslice})
+    assert "pedestrian, heavy occlusion" in (tmp_path / "report.html").read_text()
+
+
 def test_the_project_files_with_checkpoints_are_valid(tmp_path):
     (tmp_path / "a.toml").write_text(blocks("checkpoints.md", "toml")[0])
     for path in (tmp_path / "a.toml", ROOT / "examples" / "hugging_face" / "detslice.toml"):
@@ -85,6 +100,7 @@ def test_the_column_reference_is_current():
         ),
         ("slices.md", [*SCOPES, *sorted(set(FUNCTIONS) - {"coalesce", "cast"})]),
         ("inputs.md", FORMATS),
+        ("objects.md", [*get_args(Outcome), *get_args(Cause), *exports.FORMATS]),
         ("checking.md", RULES),
         ("protocols.md", PROTOCOLS),
     ],

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -24,7 +26,10 @@ from detslice.model.settings import Settings
 from detslice.model.verdict import Baseline, CompareOptions, Criteria, NoBaseline, Verdict, require_run_count
 from detslice.model.wording import printable, some
 from detslice.ops.tensors import pick_device
+from detslice.query.choosing import from_words
 from detslice.query.evaluation import OWN_TABLES, Evaluation
+from detslice.query.objects import selected
+from detslice.query.subject import Shown, Subject
 from detslice.read.image_files import ImagePlaces
 from detslice.stages import STAGES
 from detslice.store.folder import Store
@@ -32,7 +37,9 @@ from detslice.store.history import History
 
 if TYPE_CHECKING:
     from detslice.project.night import Night
+    from detslice.report.notebook import Chart, Page, Pictures
 
+MOST_PICTURES = 10_000
 _VALIDATED = ("valid_rows", "catalog")  # all other stages follow from these
 
 
@@ -57,6 +64,66 @@ class Result(Evaluation):
         account = self.catalog.facts.account
         return account.spelled(advice.as_keywords) if account else None
 
+    # What people look at. The libraries that draw are imported only then, so that `evaluate` need not wait for them.
+
+    def _repr_html_(self) -> str:
+        from detslice.report import notebook
+
+        return notebook.overview(self._subject(None))
+
+    def chart(
+        self, name: str = "by_class", what: str = "all", *, iou: float | None = None, baseline: "Runs | None" = None
+    ) -> "Chart":
+        """`by_class`, `by_size`, `by_occlusion` or `by_threshold`; or the `curve` or `errors` of the slice `what`."""
+        from detslice.report import notebook
+
+        return notebook.chart(self._subject(baseline), name, what, iou)
+
+    def objects(
+        self, what: str = "all", outcome: str | None = None, *, baseline: "Runs | None" = None, **conditions: Any
+    ) -> pl.DataFrame:
+        """The rows behind a number, the worst first. The arguments are those of `detslice show`."""
+        return selected(self._subject(baseline), from_words(self, what, outcome, **conditions)).collect()
+
+    def pictures(
+        self,
+        what: str = "all",
+        outcome: str | None = None,
+        *,
+        limit: int = 12,
+        baseline: "Runs | None" = None,
+        **conditions: Any,
+    ) -> "Pictures":
+        """The first of those objects, one per image. A notebook shows them, and `save(folder)` writes them."""
+        from detslice.report import notebook
+
+        if not isinstance(limit, int) or not 0 < limit <= MOST_PICTURES:
+            raise InputError(f"The limit must be a whole number from 1 to {MOST_PICTURES:,}.")
+        return notebook.Pictures(self._subject(baseline), from_words(self, what, outcome, **conditions), limit)
+
+    def report(self, path: str | os.PathLike[str] | None = None, *, baseline: "Runs | None" = None) -> "Page":
+        """The HTML report. A notebook shows it, and with a `path` it is written there too."""
+        from detslice.report import notebook
+        from detslice.report.page.night import report_page
+
+        page = notebook.Page(report_page(self._subject(baseline)).html)
+        if path is not None:
+            page.save(path)
+        return page
+
+    def _shown(self, title: str) -> Shown:
+        return Shown(title, self, partial(self._run.get, "slicer"))
+
+    def _subject(self, baseline: "Runs | None") -> Subject:
+        latest, verdict = None, Verdict.without_baseline(NoBaseline(""))
+        if baseline is not None:
+            verdict = _verdict(baseline, self, CompareOptions())
+            latest = _runs(baseline)[-1]._shown("the baseline")
+        folder = self._run.get("image_folder").places.folder(self.catalog)
+        return Subject(
+            self._shown("This result"), latest, Gate(verdict), folder, advice.as_keywords, lambda: self.notes
+        )
+
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the valid rows and the tables so far, but no tensor, so it opens on any machine."""
         values = self._run.values
@@ -74,6 +141,16 @@ class _StoredResult(Result):
     @property
     def notes(self) -> list[str]:
         return list(map(advice.as_keywords, self._night.unspelled_notes))
+
+    def _shown(self, title: str) -> Shown:
+        return self._night.shown()
+
+    def _subject(self, baseline: "Runs | None") -> Subject:
+        """Without a baseline, it is held against the one that it is stored with."""
+        from detslice.project.pairs import latest_verdict
+
+        own = self._night.subject(latest_verdict(self._night)) if baseline is None else super()._subject(baseline)
+        return replace(own, spelling=advice.as_keywords)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return load, (str(self._night.store.root), self.id)
@@ -188,13 +265,17 @@ def label_mistakes(runs: Sequence[Result]) -> pl.DataFrame:
 
 
 def _verdict(baseline: Runs, candidate: Result, options: CompareOptions) -> Verdict:
-    runs = list(baseline) if isinstance(baseline, list | tuple) else [baseline]
-    require_run_count(len(runs))
-    bar = [_as_compared(run) for run in runs]
+    bar = [_as_compared(run) for run in _runs(baseline)]
     verdict: Verdict = _require_result(candidate)._run.compute(
         STAGES["verdict"], baseline=Baseline(bar), options=options
     )
     return verdict
+
+
+def _runs(baseline: Runs) -> list[Result]:
+    runs = list(baseline) if isinstance(baseline, list | tuple) else [baseline]
+    require_run_count(len(runs))
+    return [_require_result(run) for run in runs]
 
 
 def _as_compared(given: object) -> Compared:

@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 import dagster as dg
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 import detslice
@@ -19,7 +20,8 @@ from tests.support import checkpoints
 from tests.support.deployment import Deployment
 from tests.support.projects import listening, wait_for, webhook
 from tests.support.service import Service
-from tests.support.small_project import arrive, bad, configure, good
+from tests.support.small_project import IMAGES, arrive, bad, configure, good
+from tests.support.viewer import natural_width
 
 expect.set_options(timeout=30_000)
 GOOD, BAD = "2026-03-01", "2026-03-02"
@@ -52,6 +54,9 @@ def service(tmp_path_factory):
     folder = tmp_path_factory.mktemp("service")
     config = configure(folder, TRAINED)
     config.write_text(config.read_text().replace("[nightly]", "[nightly]\npoll_seconds = 1"))
+    (folder / "images").mkdir()
+    for image in IMAGES:
+        Image.new("RGB", (200, 150), "#446688").save(folder / "images" / f"{image}.png")
     (folder / "predict.py").write_text(checkpoints.PREDICT)
     os.utime(checkpoints.train(folder, 1, good(0.8)), (time.time() - 7200,) * 2)
     arrive(folder, 1, good())
@@ -71,10 +76,13 @@ def service(tmp_path_factory):
 
 @pytest.fixture
 def page(service, browser):
-    page = browser.new_page(viewport={"width": 1280, "height": 900}, base_url=service.url)
-    page.route("**/*", lambda route: route.continue_() if route.request.url.startswith(service.url) else route.abort())
-    yield page
-    page.close()
+    context, ours = (
+        browser.new_context(viewport={"width": 1280, "height": 900}, base_url=service.url),
+        (service.url, service.viewer_url),
+    )
+    context.route("**/*", lambda route: route.continue_() if route.request.url.startswith(ours) else route.abort())
+    yield context.new_page()
+    context.close()
 
 
 def open_partition(page, asset, date, model="yolo"):
@@ -152,3 +160,32 @@ def test_the_graph_and_the_failed_check_are_shown(page):
     page.get_by_text("no_regression").first.click()
     expect(page.get_by_text("heavy occlusion: ").first).to_be_visible()
     expect(page.get_by_text("Failed").first).to_be_visible()
+
+
+def follow_to_the_viewer(page):
+    """Dagster opens a link of its metadata in a new tab."""
+    with page.context.expect_page() as tab:
+        page.get_by_role("link", name="/night/").first.click()
+    return tab.value
+
+
+def test_the_failed_check_leads_to_a_lost_targets_whole_image(page):
+    page.goto("/assets/comparisons?view=checks")
+    page.get_by_text("no_regression").first.click()
+    viewer = follow_to_the_viewer(page)
+    expect(viewer.locator("h1")).to_contain_text("1 regression")
+    viewer.locator("#regressed .tile").first.click()
+    expect(viewer.locator("#lightbox-file")).to_have_text("1.png")
+    expect(viewer.locator("#stage .label", has_text="c1: ")).to_have_text(["c1: found", "c1: missed"])
+    assert natural_width(viewer.locator("#stage image").last) == 200
+
+
+def test_an_asset_leads_to_its_own_view(page):
+    open_partition(page, "lost", BAD)
+    expect(follow_to_the_viewer(page).locator("#objects-title")).to_have_text("Lost targets 60")
+
+
+def test_an_alert_leads_to_the_regression_in_the_viewer(service, page):
+    (link,) = (text.splitlines()[-2] for text in service.alerts if "1 regression" in text)
+    page.goto(link)
+    expect(page.locator("#regressed h3")).to_contain_text("heavy occlusion")

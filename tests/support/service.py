@@ -16,6 +16,8 @@ class Service:
     def __init__(self, folder, webhook_address):
         self.folder, self.store, self.port = folder, Store(folder / "results"), free_port()
         self.url = f"http://127.0.0.1:{self.port}"
+        self.viewer_port = free_port()
+        self.viewer_url = f"http://127.0.0.1:{self.viewer_port}"
         self._environment = {**os.environ, "DETSLICE_WEBHOOK_URL": webhook_address}
         self.instance = open_instance(self.store)
 
@@ -29,9 +31,8 @@ class Service:
     def start(self):
         with (self.folder / "log").open("ab") as log:
             options = {"cwd": self.folder, "env": self._environment, "start_new_session": True}
-            self._process = subprocess.Popen(
-                [*DETSLICE, "ui", "--port", str(self.port)], stdout=log, stderr=log, **options
-            )
+            ports = ["--port", str(self.port), "--viewer-port", str(self.viewer_port)]
+            self._process = subprocess.Popen([*DETSLICE, "ui", *ports], stdout=log, stderr=log, **options)
 
     def stop(self, how):
         """As systemd does it: first that signal, and then SIGKILL for whatever is left."""

@@ -7,9 +7,11 @@ import dagster as dg
 import polars as pl
 
 from dagster_detslice.defs.keys import NIGHTS, Naming
+from dagster_detslice.defs.links import to_viewer
 from detslice.model.account import Account
 from detslice.model.advice import Spelling
 from detslice.model.gate import Answer, Gate
+from detslice.model.request import Request
 from detslice.project.night import Night
 from detslice.report import markdown, words
 from detslice.validate import rules
@@ -39,7 +41,7 @@ def of_stage(naming: Naming, night: Night, stage: str) -> list[dg.AssetCheckResu
         return of_rules(naming, night.get(stage).rejected, night.request.spelling, stops=False)
     if stage == "catalog":
         return [of_account(naming, night.account)]
-    return of_gate(naming, night.request.title, night.gate()) if stage == "verdict" else []
+    return of_gate(naming, night.request, night.gate()) if stage == "verdict" else []
 
 
 def of_rules(naming: Naming, rejected: pl.DataFrame, spelling: Spelling, *, stops: bool) -> list[dg.AssetCheckResult]:
@@ -83,7 +85,7 @@ def of_account(naming: Naming, account: Account | None) -> dg.AssetCheckResult:
     )
 
 
-def of_gate(naming: Naming, title: str, gate: Gate) -> list[dg.AssetCheckResult]:
+def of_gate(naming: Naming, request: Request, gate: Gate) -> list[dg.AssetCheckResult]:
     key = naming.key("comparisons")
     failing_first = sorted(gate.floors, key=lambda result: result.passed)
     floors_hold = dg.AssetCheckResult(
@@ -91,11 +93,12 @@ def of_gate(naming: Naming, title: str, gate: Gate) -> list[dg.AssetCheckResult]
         check_name="gates",
         passed=not gate.failed_floors,
         description=" ".join(f"{result}." for result in failing_first) or "None are set.",
+        metadata=to_viewer(request, "comparisons"),
     )
-    return [_no_regression(key, title, replace(gate, floors=[])), floors_hold]
+    return [_no_regression(key, request, replace(gate, floors=[])), floors_hold]
 
 
-def _no_regression(key: dg.AssetKey, title: str, gate: Gate) -> dg.AssetCheckResult:
+def _no_regression(key: dg.AssetKey, request: Request, gate: Gate) -> dg.AssetCheckResult:
     """A check that could not test has not passed, but it is only a warning."""
     verdict = gate.verdict
     severity = dg.AssetCheckSeverity.WARN if gate.doubt else dg.AssetCheckSeverity.ERROR
@@ -109,13 +112,14 @@ def _no_regression(key: dg.AssetKey, title: str, gate: Gate) -> dg.AssetCheckRes
         )
     found = [words.finding(row) + "." for row in words.findings(verdict.comparisons, "regressed")[:5]]
     sentences = [f"{words.headline(gate)} {words.against(verdict)}.", *words.cautions(verdict), gate.doubt, *found]
+    details = dg.MetadataValue.md(markdown.comparison(gate, request.title))
     return dg.AssetCheckResult(
         asset_key=key,
         check_name="no_regression",
         passed=gate.answer == Answer.PASSED,
         severity=severity,
         description=" ".join(filter(None, sentences)),
-        metadata={"baseline": verdict.baseline, "details": dg.MetadataValue.md(markdown.comparison(gate, title))},
+        metadata={**to_viewer(request, "comparisons"), "baseline": verdict.baseline, "details": details},
     )
 
 

@@ -6,6 +6,7 @@ import dagster as dg
 
 from dagster_detslice.defs import views
 from dagster_detslice.defs.keys import Naming
+from dagster_detslice.defs.links import to_viewer
 from dagster_detslice.defs.previews import CHOSEN_ROWS, preview
 from detslice.model.pixels import BROKEN, IS_WHOLE_IMAGE, MISSING, READ
 from detslice.model.slice_keys import ALL
@@ -40,7 +41,8 @@ def in_brief(night: Night, asset: str) -> Metadata:
 
 def whereabouts(night: Night, asset: str) -> Metadata:
     path = night.store.file(asset, night.id) if asset in TABLES else night.state.place(asset).path
-    return {"evaluation": night.id, "path": dg.MetadataValue.path(str(path))}
+    link = to_viewer(night.request, asset) if asset in TABLES or asset == "report" else {}
+    return link | {"evaluation": night.id, "path": dg.MetadataValue.path(str(path))}
 
 
 def _numbers(night: Night, table: str) -> Metadata:

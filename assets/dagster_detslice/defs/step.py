@@ -71,7 +71,7 @@ class Step:
         if problem := alerts.tell_bad_news(self.night, gate):
             self.context.log.warning(problem)
             progress.log.warning(problem)
-        return checks.of_gate(self.naming, self.night.request.title, gate)
+        return checks.of_gate(self.naming, self.night.request, gate)
 
     def _run_has(self, key: dg.AssetKey) -> bool:
         return key in self.context.job_def.asset_layer.selected_asset_keys

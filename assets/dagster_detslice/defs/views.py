@@ -40,7 +40,8 @@ def shown(night: Night, name: str) -> dict[str, Any]:
         chart, table = charts.against_threshold(view), _thresholds_beside_baseline(night, view, verdict)
         nights = night.over_the_nights("slice_ap").filter(**_OVERALL).select("date", "ap", series=pl.lit("all objects"))
     else:
-        chart, table = charts.bars(view.head(CHART_ROWS), dimension), _beside_baseline(view, dimension, verdict)
+        note = f"The {CHART_ROWS} with the most targets, of {len(view):,}" if len(view) > CHART_ROWS else ""
+        chart, table = charts.bars(view.head(CHART_ROWS), dimension, note), _beside_baseline(view, dimension, verdict)
         followed = view.head(FOLLOWED).lazy().select(dimension)
         nights = followed.join(night.over_the_nights(name), on=dimension, maintain_order="left")
         nights = nights.select("date", "ap", "recall", series=dimension)

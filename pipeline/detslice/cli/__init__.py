@@ -10,7 +10,21 @@ from typing import Annotated
 
 import typer
 
-from detslice.cli import compare, evaluate, init, mistakes, nights, options, pictures, prune, rank, run, serve
+from detslice.cli import (
+    compare,
+    evaluate,
+    export,
+    init,
+    mistakes,
+    nights,
+    options,
+    pictures,
+    prune,
+    rank,
+    run,
+    serve,
+    view,
+)
 from detslice.cli.terminal import complain
 from detslice.model.errors import InputError, RunError
 
@@ -24,8 +38,10 @@ for command in (
     rank.rank,
     nights.list_,
     nights.accept,
+    view.view,
     pictures.report,
     pictures.show,
+    export.export,
     mistakes.mistakes,
     init.init,
     run.run,

@@ -100,10 +100,11 @@ def evaluate(
         asked = {"baseline": baseline or (ACCEPTED if gate else None), "floors": floors, "options": options}
         criteria = Criteria.parse(o.given(asked), "options")
         if results:
-            store, execution = Store(results), Execution()
+            store, execution, viewer = Store(results), Execution(), {}
         else:
             project = Project.load_if_any()
             store, execution = Store(project.results), Execution(key_prefix=project.config.execution.key_prefix)
+            viewer = {"viewer_url": project.for_alerts["viewer_url"]}
         migrate(o.watched(store))
 
         paths = {"targets": targets, "predictions": predictions, "images": images, "image_attributes": image_attributes}
@@ -118,6 +119,7 @@ def evaluate(
             "image_folder": str(locate(image_folder).absolute()) if image_folder else None,
             "shards": shards,
             "device": device,
+            **viewer,
         }
         request = with_images_last_seen(History(store), Request.parse(fields, "options"))
         request = with_images_as_they_are(store, with_earlier_criteria(store, request))

@@ -6,17 +6,21 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from detslice.cli import options as o
+from detslice.cli import selecting as s
 from detslice.cli.options import Text, option
-from detslice.cli.pictures import LATEST, ImageFolder, save_pictures, say_if_blank
+from detslice.cli.pictures import say_if_blank
 from detslice.cli.terminal import say, say_json, showing_progress, table
 from detslice.model.wording import count
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from detslice.project.night import Night
+    from detslice.query.subject import Subject
 
 
 def mistakes(
-    evaluation: Annotated[Text, typer.Argument(metavar="[EVALUATION]", help=LATEST, show_default=False)] = None,
+    evaluation: Annotated[Text, typer.Argument(metavar="[EVALUATION]", help=s.LATEST, show_default=False)] = None,
     witnesses: Annotated[
         Text, option("Other runs to consult, or none. Default: the dataset's latest nine.", "A,B", None, "--with")
     ] = None,
@@ -24,7 +28,7 @@ def mistakes(
     dataset: o.OfDataset = None,
     limit: Annotated[int, typer.Option(min=1, max=10_000, metavar="N", help="The most rows to list.")] = 20,
     out: Annotated[Path | None, option("Also save an annotated image of each, in this folder.", "DIR")] = None,
-    image_folder: ImageFolder = None,
+    image_folder: s.ImageFolder = None,
     as_json: o.AsJson = False,
 ) -> None:
     """List the places where the labels are probably wrong. Those on which several runs agree come first."""
@@ -36,7 +40,7 @@ def mistakes(
         others = _witnesses(night, witnesses)
         ranked = agreed(night.tables.label_mistakes, [night.beside(other).tables.label_mistakes for other in others])
         shown = ranked.head(limit)
-        _, blanks = save_pictures(night, cases.of_mistakes(shown), out, ["mistake"], image_folder) if out else ([], 0)
+        blanks = _save(s.alone(night, image_folder), shown, out) if out else 0
     if as_json:
         say_json({"evaluation": night.id, "with": others, "places": len(ranked), "mistakes": shown.to_dicts()})
         return
@@ -61,6 +65,16 @@ def mistakes(
     if out and rows:
         say(f"Saved {count(len(rows), 'image')} in {out}.")
     say_if_blank(blanks)
+
+
+def _save(subject: "Subject", rows: "pl.DataFrame", out: Path) -> int:
+    """Returns how many have no image file."""
+    from detslice.model.selection import Selection
+    from detslice.report import galleries
+    from detslice.report.saving import save_pictures
+
+    gallery = galleries.gallery(subject, galleries.Chosen(Selection(outcome="mistakes"), rows, len(rows)))
+    return save_pictures(subject, gallery, out).blanks
 
 
 def _corner(row: dict[str, float]) -> str:

@@ -1,6 +1,6 @@
 """`detslice list` and `detslice accept`: what is stored, and which of it counts as good."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -8,10 +8,8 @@ from detslice.cli import options as o
 from detslice.cli.options import Text, option
 from detslice.cli.terminal import say, say_json, table
 from detslice.model.errors import InputError
-from detslice.model.wording import count
 
 if TYPE_CHECKING:
-    from detslice.store.folder import Store
     from detslice.store.history import History
 
 
@@ -27,6 +25,7 @@ def list_(
     """Show the stored evaluations, oldest first, each with its first official figure and its verdict."""
     from detslice.report.words import number
     from detslice.store.history import History
+    from detslice.store.listing import listed
     from detslice.store.snapshot import Snapshot
 
     store = Snapshot(o.results_folder(results))
@@ -36,73 +35,24 @@ def list_(
     chosen = history.every.filter(True, **o.given({"model": model, "dataset": dataset}))
     if not everything:
         chosen = chosen.filter(chosen["evaluation"].is_in(list(history.runs.unreplaced)))
-    figures = _first_figures(store, chosen["evaluation"].to_list())
-    nights = [_described(row, figures, store, history) for row in chosen.iter_rows(named=True)]
+    nights = listed(history, chosen)
     if as_json:
-        say_json(nights)
+        say_json([night._asdict() for night in nights])
     elif not nights:
         say(f"{store.root} holds no complete evaluation.")
     else:
         cells = [
             [
-                *(night[name] for name in ("date", "dataset", "model")),
-                f"{night['metric'] or ''} {number(night['value'])}",
-                _status(night),
-                night["evaluation"],
+                *(night.date, night.dataset, night.model),
+                *(f"{night.metric or ''} {number(night.value)}", night.status, night.evaluation),
             ]
             for night in nights
         ]
         table(["date", "dataset", "model", "official", "verdict", "evaluation"], cells, left=6)
 
 
-def _status(night: dict[str, Any]) -> str:
-    floors = [count(night["failed_floors"], "failed floor")] if night["failed_floors"] else []
-    return ", ".join(
-        [*floors, night["verdict"], *(name for name in ("accepted", "superseded", "pruned") if night[name])]
-    )
-
-
 def _some_dataset(history: "History", model: str) -> str | None:
     return next(iter(history.every.filter(model=model)["dataset"]), None)
-
-
-def _first_figures(store: "Store", evaluations: list[str]) -> dict[str, tuple[str, float | None]]:
-    stored = [evaluation for evaluation in evaluations if store.has("summary", evaluation)]
-    if not stored:
-        return {}
-    rows = store.scan("summary", *stored).filter(class_name="all").unique("evaluation", keep="first").collect()
-    return {
-        evaluation: (metric, value) for evaluation, metric, value in rows.select("evaluation", "metric", "value").rows()
-    }
-
-
-def _described(
-    row: dict[str, Any], figures: dict[str, tuple[str, float | None]], store: "Store", history: "History"
-) -> dict[str, Any]:
-    from detslice.store.receipts import read_receipt
-
-    evaluation = row["evaluation"]
-    metric, value = figures.get(evaluation, (None, None))
-    receipt, report = history.standings.verdict_receipt(evaluation), read_receipt(store, evaluation, "report")
-    return {
-        **{name: row[name] for name in ("evaluation", "dataset", "model", "date", "images", "targets", "predictions")},
-        "metric": metric,
-        "value": value,
-        "verdict": _in_a_word(receipt.about) if receipt else "not compared",
-        "failed_floors": report.about.get("failed_floors") if report else None,
-        "accepted": history.standings.is_accepted(history.runs.entries[evaluation]),
-        "superseded": evaluation not in history.runs.unreplaced,
-        "pruned": store.is_pruned(evaluation),
-    }
-
-
-def _in_a_word(about: dict[str, Any]) -> str:
-    """From a verdict's receipt, so that no table need be read."""
-    if not about["bar"]:
-        return "not compared"
-    if about.get("undecided") or not about["tested"]:
-        return "cannot tell"
-    return {"stays_out": "regressed", "raises": "improved"}.get(about["standing"], "no regression")
 
 
 def accept(

@@ -1,5 +1,6 @@
 """An evaluation, as the terminal shows them."""
 
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -136,6 +137,7 @@ def show_whereabouts(night: Night) -> None:
     root = short(night.store.root)
     if (report := night.store.report(night.id)).exists():
         heading(f"The report is {short(report)}")
+        say(f"  To go from any number to its pictures, run: detslice view --results {shlex.quote(root)}")
     heading(f"Tables are in {root}/. To query them:")
     say("  import polars as pl")
     say(f"  rows = pl.scan_parquet({root + '/slice_ap'!r}).filter(evaluation={night.id!r})")

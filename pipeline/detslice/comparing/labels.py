@@ -74,7 +74,7 @@ def _is_the_same(run: Rows, last: Rows, targets: pl.DataFrame, attributes: pl.Da
 
 def _intersection(runs: list[Rows]) -> SharedLabels:
     catalogs, last = [run.catalog for run in runs], runs[-1]
-    key = _image_key(catalogs)
+    key = image_key(catalogs)
     rows = [_named_rows(run, key) for run in runs]
     every = pl.concat(rows)
     changed = every.filter(pl.len().over(_IDENTITY) < len(runs)).select("image", "label").unique()
@@ -112,7 +112,7 @@ def _intersection(runs: list[Rows]) -> SharedLabels:
     )
 
 
-def _image_key(catalogs: list[Catalog]) -> str:
+def image_key(catalogs: list[Catalog]) -> str:
     """File names where they will do, since tools that export labels number the images anew."""
     names = [catalog.images["file_name"] for catalog in catalogs]
     are_keys = all(not own.has_nulls() and own.is_unique().all() for own in names)

@@ -18,7 +18,7 @@ def agreed(own: pl.DataFrame, witnesses: Sequence[pl.DataFrame]) -> pl.DataFrame
     suspicion, runs = own["suspicion"], pl.repeat(1, len(own), dtype=pl.Int64, eager=True)
     for witness in witnesses:
         pairs = places.join(_in_every_frame(witness), on=["image_id", "mistake", "class_name"], suffix="_other")
-        seconded = pairs.filter(_iou("_other") >= SAME_OBJECT).group_by("rank").agg(pl.max("suspicion_other"))
+        seconded = pairs.filter(iou_with("_other") >= SAME_OBJECT).group_by("rank").agg(pl.max("suspicion_other"))
         theirs = own.select("rank").join(seconded, on="rank", how="left", maintain_order="left")["suspicion_other"]
         suspicion, runs = suspicion + theirs.fill_null(0), runs + theirs.is_not_null()
     together = own.with_columns(suspicion=suspicion / (1 + len(witnesses)), runs=runs)
@@ -31,7 +31,7 @@ def _in_every_frame(mistakes: pl.DataFrame) -> pl.DataFrame:
     return frames.select("rank", "image_id", "mistake", "class_name", "suspicion", *"xywh")
 
 
-def _iou(suffix: str) -> pl.Expr:
+def iou_with(suffix: str) -> pl.Expr:
     """Of a row's box with the one whose columns end in that."""
     x, y, w, h = map(pl.col, "xywh")
     other_x, other_y, other_w, other_h = (pl.col(name + suffix) for name in "xywh")

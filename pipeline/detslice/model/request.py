@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from detslice.model import advice
+from detslice.model import advice, links
 from detslice.model.night_key import NightKey, as_file_names
 from detslice.model.settings import Name, Settings, Strict
 from detslice.model.verdict import Criteria
@@ -29,6 +29,7 @@ class NightRequest(Strict):
     date: datetime.date
     webhook_variable: str | None = None  # the name of an environment variable, never the address
     assets_url: str | None = None  # where the UI has our assets, for an alert's link
+    viewer_url: str | None = links.VIEWER_URL  # for the links in alerts, checks and assets
 
     @property
     def night(self) -> NightKey:
@@ -77,6 +78,10 @@ class Request(NightRequest):
         parts = [self.dataset, self.model, fingerprints, settings, self.rules_version]
         identity = json.dumps([*parts, self.images_seen] if self.images_seen else parts, sort_keys=True)
         return hashlib.sha256(identity.encode()).hexdigest()[:12]
+
+    def link(self, view: str = "") -> str | None:
+        """To that view of this evaluation, as `links` writes one. None if there is no viewer."""
+        return f"{self.viewer_url}{links.night(self.id)}{view}" if self.viewer_url else None
 
     @property
     def spelling(self) -> advice.Spelling:

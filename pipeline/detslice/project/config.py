@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from detslice.model.errors import InputError
+from detslice.model.links import VIEWER_URL
 from detslice.model.night_key import NightKey
 from detslice.model.paths import Location, locate
 from detslice.model.request import Request
@@ -20,7 +21,9 @@ from detslice.project.command import DATASET_PLACEHOLDERS, Command, placeholders
 from detslice.read.files import read_text
 
 CONFIG_VARIABLE = "DETSLICE_CONFIG"
-UI_URL_VARIABLE = "DETSLICE_UI_URL"  # by which `detslice ui` tells its runs where it listens
+# By these, `detslice ui` tells its runs where Dagster and the viewer listen.
+UI_URL_VARIABLE, VIEWER_URL_VARIABLE = "DETSLICE_UI_URL", "DETSLICE_VIEWER_URL"
+Url = Annotated[str, Field(pattern=r"^(https?://[^\s@<>|*]+)?$")]  # an empty one gives no links
 FileName = Annotated[str, Field(pattern=r"^\w[\w. -]*$")]
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")]
 
@@ -39,7 +42,8 @@ class Nightly(Strict):
     quiet_seconds: Annotated[float, Field(ge=0)] = 60
     poll_seconds: Annotated[int, Field(ge=1)] = 15
     webhook_variable: VariableName = "DETSLICE_WEBHOOK_URL"
-    ui_url: Annotated[str, Field(pattern=r"^(https?://[^\s@<>|]+)?$")] = "http://127.0.0.1:3000"
+    ui_url: Url = "http://127.0.0.1:3000"
+    viewer_url: Url = VIEWER_URL
 
 
 class Execution(Strict):
@@ -180,10 +184,18 @@ class Project:
     @property
     def for_alerts(self) -> dict[str, Any]:
         """The fields of any request that say where to tell of it."""
+        ui, viewer = self._url("ui_url", UI_URL_VARIABLE), self._url("viewer_url", VIEWER_URL_VARIABLE)
+        return {
+            "webhook_variable": self.config.nightly.webhook_variable,
+            "assets_url": f"{ui}/assets/{self.config.execution.key_prefix}".rstrip("/") if ui else None,
+            "viewer_url": viewer or None,
+        }
+
+    def _url(self, key: str, variable: str) -> str:
+        """The file's, or else the running service's, or else the usual one."""
         nightly = self.config.nightly
-        ui = nightly.ui_url if "ui_url" in nightly.model_fields_set else os.environ.get(UI_URL_VARIABLE, nightly.ui_url)
-        assets_url = f"{ui.rstrip('/')}/assets/{self.config.execution.key_prefix}".rstrip("/") if ui else None
-        return {"webhook_variable": nightly.webhook_variable, "assets_url": assets_url}
+        url: str = getattr(nightly, key)
+        return (url if key in nightly.model_fields_set else os.environ.get(variable, url)).rstrip("/")
 
     @property
     def has_checkpoints(self) -> bool:

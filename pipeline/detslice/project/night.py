@@ -6,7 +6,7 @@ Every file appears whole or not at all, so any stage may be killed, repeated, or
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, Self
 
 import polars as pl
@@ -37,8 +37,9 @@ from detslice.project.inputs import require_unchanged
 from detslice.project.night_stages import NIGHT_STAGES
 from detslice.project.state import RESTORED, SHARED_STAGES, NightState, was_pruned
 from detslice.query.evaluation import Evaluation
+from detslice.query.subject import Shown, Subject
 from detslice.read.image_files import ImagePlaces
-from detslice.report.compose import OtherNight
+from detslice.slices.rows import PrunedRows
 from detslice.store.bundles import BundleSpool
 from detslice.store.folder import Store, remove_tree
 from detslice.store.migration import migrate
@@ -128,11 +129,16 @@ class Night(Run):
         return account.suspicions if account else []
 
     def floor_results(self, floors: list[str]) -> list[FloorResult]:
-        return self.compute(self.graph["floor_results"], floors=floors) if floors else []
+        if not floors:
+            return []
+        can_count = self.writable or self.state.can_read(self.id)
+        instead = {} if can_count else {"rows": PrunedRows(self.catalog, was_pruned("targets", self.id))}
+        results: list[FloorResult] = self.compute(self.graph["floor_results"], floors=floors, **instead)
+        return results
 
-    def gate(self) -> Gate:
-        """Under its own criteria."""
-        return Gate(self.verdict, self.floor_results(self.request.criteria.floors), self.state.is_accepted)
+    def gate(self, verdict: Verdict | None = None) -> Gate:
+        """Under its own criteria, and with its own verdict unless another is given."""
+        return Gate(verdict or self.verdict, self.floor_results(self.request.criteria.floors), self.state.is_accepted)
 
     def as_compared(self) -> Compared:
         return Compared(self.id, self.request.model, self.get("rows"), self.get("slice_ap"))
@@ -164,9 +170,25 @@ class Night(Run):
         earlier = self.witnesses(self.state.history.before(self.request))
         return [self.store.scan("label_mistakes", evaluation).collect() for evaluation in earlier]
 
-    def _other_night(self, evaluation: str) -> OtherNight:
-        other = self.beside(evaluation)
-        return OtherNight(other.request.title, other.tables if other.state.has(*OBJECT_TABLES) else None)
+    def _other_night(self, evaluation: str) -> Shown:
+        return self.beside(evaluation).shown()
+
+    def shown(self) -> Shown:
+        lacks = cache(lambda table: not self.writable and not self.store.has(table, self.id))
+        return Shown(self.request.title, self.tables, partial(self.get, "slicer"), lacks)
+
+    def subject(self, verdict: Verdict, image_folder: str | None = None) -> Subject:
+        """To show it beside that verdict's baseline, and with the images in that folder in place of its own."""
+        return Subject(
+            self.shown(),
+            self._other_night(verdict.baseline) if verdict.baseline else None,
+            self.gate(verdict),
+            self.image_files_in(image_folder).places.folder(self.catalog),
+            self.request.spelling,
+            lambda: self.unspelled_notes,
+            self.over_the_nights,
+            self._earlier_mistakes,
+        )
 
     # Getting a value
 

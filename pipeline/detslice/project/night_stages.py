@@ -62,7 +62,7 @@ NIGHT_STAGES = Graph(
             "report",
             compose_report,
             inputs=(
-                *("request", "evaluation", "catalog", "evaluations", *SHOWN_TABLES),
+                *("request", "evaluation", "catalog", "evaluations", "slicer", *SHOWN_TABLES),
                 *("verdict", "floor_results", "accepted", "image_folder", "history"),
                 *("earlier_mistakes", "other_night"),
             ),

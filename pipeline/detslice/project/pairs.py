@@ -48,11 +48,23 @@ def verdict_against(night: Night, baseline: Baseline[str] | NoBaseline, options:
 
 
 def latest_verdict(night: Night) -> Verdict:
-    """The night's own verdict or, if that has no baseline, the last one that had the night as its candidate."""
-    store, prefix = night.store, f"{night.id}+"
+    """The night's own verdict or, if that has no baseline, the last one that had the night as its candidate.
+
+    A night that cannot be written to gives its own as it is stored, which is the one that its checks have shown.
+    """
+    store, prefix, own_place = night.store, f"{night.id}+", night.state.verdict_place()
+    as_stored = not night.writable and own_place.exists() and own_place.receipt()
+    own = own_place.load() if as_stored else night.verdict
     pairs = [stem for stem in store.stems("comparisons") if stem.startswith(prefix)]
-    if night.verdict.baseline or not pairs:
-        return night.verdict
+    if own.baseline or not pairs:
+        return own
     latest = max(pairs, key=lambda stem: store.file("comparisons", stem).stat().st_mtime)
     place = night.state.pair_place(latest.removeprefix(prefix))
-    return place.load() if place.exists() and place.receipt() else night.verdict
+    return place.load() if place.exists() and place.receipt() else own
+
+
+def chosen_verdict(night: Night, baseline: str | None) -> Verdict:
+    """Against the baseline of that name, under the night's own options. Without a name, the latest."""
+    if not baseline:
+        return latest_verdict(night)
+    return verdict_against(night, named_baseline(night, baseline), night.request.criteria.options)

@@ -1,6 +1,6 @@
 """An evaluation's tables as attributes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import polars as pl
 
@@ -39,6 +39,10 @@ class Evaluation:
         if name not in OWN_TABLES:
             raise InputError(f"An evaluation has no table '{name}'. Its tables are {', '.join(OWN_TABLES)}.")
         return self._scan(name)
+
+    def with_tables(self, tables: Mapping[str, pl.LazyFrame]) -> "Evaluation":
+        """The same evaluation, with those in place of its own."""
+        return Evaluation(self.catalog, lambda name: tables[name] if name in tables else self.scan(name), self.id)
 
     def table(self, name: str) -> pl.DataFrame:
         if name not in self._collected:

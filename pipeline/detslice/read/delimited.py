@@ -15,10 +15,16 @@ from detslice.read.files import read_text
 SUFFIXES = (".csv", ".tsv")
 SEPARATORS = (",", ";", "\t", "|", " ")
 MAX_TITLE_LINES, MAX_COLUMNS = 20, 500
+_FORMULA = r"'*[-=+@\t\r]"  # how text starts that a spreadsheet would run, or that is already guarded against that
 
 
 class NoHeaderError(InputError):
     """No line has the columns that were looked for."""
+
+
+def as_spreadsheet_text(text: pl.Expr) -> pl.Expr:
+    """With an apostrophe before what would be taken for a formula. `read_csv` takes it off again."""
+    return text.str.replace(f"^({_FORMULA})", "'${1}")
 
 
 def header_of(text: str, is_header: Callable[[list[str]], bool]) -> tuple[int, str, list[str]] | None:
@@ -62,7 +68,10 @@ def read_csv(path: Location, is_header: Callable[[list[str]], bool], expected: s
         )
     except pl.exceptions.PolarsError as error:
         raise InputError(f"{path} is not valid CSV. Is a quote left open? {str(error).splitlines()[0]:.200}") from None
-    rows = rows.select(pl.all().str.strip_chars().replace("", None)).with_row_index("row", position + 2)
+    cells = pl.all().str.strip_chars().replace("", None)
+    if "'" in body:
+        cells = cells.str.replace(f"^'({_FORMULA})", "${1}")
+    rows = rows.select(cells).with_row_index("row", position + 2)
     repeats_header = pl.all_horizontal(
         pl.col(c).eq_missing(name) for c, name in zip(columns, names, strict=False) if name
     )

@@ -11,7 +11,7 @@ from PIL import Image
 from detslice.model.catalog import Inventory
 from detslice.model.paths import Location, listed, locate
 from detslice.model.request import Request
-from detslice.read.pictures import IMAGE_SUFFIXES, UnreadableImageError, opened, upright
+from detslice.read.pictures import IMAGE_SUFFIXES, UnreadableImageError, opened, upright, upright_size
 
 # Where each format keeps its images, from the labels' path. No label file has a say in this.
 _USUAL = {
@@ -59,14 +59,30 @@ class ImageFolder:
                         return path
         return None
 
-    def load(self, image: Mapping[str, Any]) -> Image.Image | None:
-        """Turned upright, as labels see it. None if there is no readable file."""
+    def load(self, image: Mapping[str, Any], least_side: int | None = None) -> Image.Image | None:
+        """Turned upright, as labels see it. None if there is no readable file.
+
+        With `least_side`, a JPEG may be decoded at a part of its size, which is much quicker.
+        """
         path = self.find(image)
         if path is None:
             return None
         try:
             with opened(path) as picture:
+                if least_side:
+                    picture.draft("RGB", (least_side, least_side))
                 return upright(picture).convert("RGB")
+        except UnreadableImageError:
+            return None
+
+    def size(self, image: Mapping[str, Any]) -> tuple[int, int] | None:
+        """The same for its width and height alone."""
+        path = self.find(image)
+        if path is None:
+            return None
+        try:
+            with opened(path) as picture:
+                return upright_size(picture)
         except UnreadableImageError:
             return None
 

@@ -1,6 +1,7 @@
-"""The charts that the Dagster UI shows, as SVG."""
+"""The charts that the Dagster UI and notebooks show, as SVG."""
 
 import threading
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
@@ -26,8 +27,8 @@ def _svg(rows: pl.DataFrame, title: str, **spec: Any) -> str:
     return vl_convert.vegalite_to_svg(whole, allowed_base_urls=[])
 
 
-def bars(view: pl.DataFrame, dimension: str) -> str:
-    """Recall and AP per value of one dimension, with their intervals."""
+def bars(view: pl.DataFrame, dimension: str, note: str = "") -> str:
+    """Recall and AP per value of one dimension, with their intervals. The `note` says if the view was cut."""
     rows = pl.concat(
         view.select(name=dimension, metric=pl.lit(title), value=metric, low=f"{metric}_low", high=f"{metric}_high")
         for metric, title in (("recall", "Recall at the operating score"), ("ap", "AP"))
@@ -35,7 +36,7 @@ def bars(view: pl.DataFrame, dimension: str) -> str:
     metric = {"field": "metric", "sort": None, "title": None}
     return _svg(
         rows.drop_nulls("value"),
-        "Recall and AP, with confidence intervals",
+        ". ".join(filter(None, ["Recall and AP, with confidence intervals", note])),
         width=380,
         height={"step": 11},
         encoding={"y": {"field": "name", "sort": None, "title": dimension.replace("_name", "")}, "yOffset": metric},
@@ -59,6 +60,27 @@ def against_threshold(view: pl.DataFrame) -> str:
     return _svg(
         rows, "Precision, recall and F1", **_lines(len(rows), x, {"field": "value", "title": "share", **_SHARE})
     )
+
+
+def curves(precisions: Mapping[str, list[float] | None], title: str) -> str:
+    """Each series has its precision at the recall levels 0, 0.01, ..., 1."""
+    rows = pl.concat(
+        pl.DataFrame({"precision": own}).with_columns(recall=pl.int_range(pl.len()) / 100, series=pl.lit(name))
+        for name, own in precisions.items()
+        if own
+    )
+    spec = _lines(len(rows), {"field": "recall", **_SHARE}, {"field": "precision", **_SHARE})
+    return _svg(rows, title, **spec | {"mark": "line"})
+
+
+def errors(rows: pl.DataFrame, name: str) -> str:
+    """For one slice's rows of `errors`."""
+    encoding = {
+        "y": {"field": "error", "sort": None, "title": None},
+        "x": {"field": "ap_gain", "type": "quantitative", "title": "AP that fixing it would add, at the primary IoU"},
+    }
+    mark = {"type": "bar", "color": COLOURS[1]}
+    return _svg(rows.select("error", "ap_gain"), f"Errors of {name}", width=380, mark=mark, encoding=encoding)
 
 
 def trend(history: pl.DataFrame, title: str) -> str:

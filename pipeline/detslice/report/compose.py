@@ -1,13 +1,10 @@
 """Gather what a night's report shows."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import polars as pl
 
 from detslice.attributes.pixels import ImageFiles
-from detslice.explain.agreement import agreed
-from detslice.model.account import Account
 from detslice.model.catalog import Catalog
 from detslice.model.floors import FloorResult
 from detslice.model.gate import Gate
@@ -15,22 +12,20 @@ from detslice.model.pixels import pixel_notes
 from detslice.model.report import Report
 from detslice.model.request import Request
 from detslice.model.verdict import Verdict
-from detslice.model.wording import count
 from detslice.query.evaluation import Evaluation
-from detslice.report import findings, markdown, page
-from detslice.report.explorer import explorer_data
-from detslice.report.galleries import Gallery, galleries
+from detslice.query.subject import Shown, Subject
+from detslice.report import findings, markdown, selections
+from detslice.report.drawing import draw
+from detslice.report.galleries import Gallery
+from detslice.report.page.night import report_page
+from detslice.slices.patterns import Slicer
 
 SHOWN_TABLES = (
-    *("summary", "slices", "slice_ap", "targets", "predictions"),
+    *("summary", "slices", "slice_ap", "by_class", "targets", "predictions"),
     *("errors", "confusions", "thresholds", "calibration"),
     *("pixels", "weak_slices", "false_pockets", "label_mistakes"),
 )
-
-
-class OtherNight(NamedTuple):
-    title: str
-    evaluation: Evaluation | None  # None if its per-object tables were pruned
+IN_THE_UI = 3  # pictures
 
 
 def compose_report(
@@ -38,48 +33,38 @@ def compose_report(
     evaluation: str,
     catalog: Catalog,
     evaluations: pl.LazyFrame,
+    slicer: Slicer,
     verdict: Verdict,
     floor_results: list[FloorResult],
     accepted: bool,
     image_folder: ImageFiles,
     history: Callable[[str], pl.LazyFrame],
     earlier_mistakes: Callable[[], list[pl.DataFrame]],
-    other_night: Callable[[str], OtherNight],
+    other_night: Callable[[str], Shown],
     **tables: pl.LazyFrame,
 ) -> Report:
     """`tables` are SHOWN_TABLES. `history` gives a table's rows for this night and the model's earlier ones."""
-    own, gate = Evaluation(catalog, tables.__getitem__, evaluation), Gate(verdict, floor_results, accepted)
-    baseline = other_night(verdict.baseline) if verdict.baseline else None
-    mistakes = agreed(own.label_mistakes, earlier_mistakes())
-    before = baseline.evaluation if baseline else None
-    shown, blanks = galleries(
-        own, before, verdict.comparisons, verdict.lost, mistakes, image_folder.places.folder(catalog)
+    notes = [*evaluations.select("notes").collect().item(), *pixel_notes(tables["pixels"])]
+    subject = Subject(
+        Shown(request.title, Evaluation(catalog, tables.__getitem__, evaluation), lambda: slicer),
+        other_night(verdict.baseline) if verdict.baseline else None,
+        Gate(verdict, floor_results, accepted),
+        image_folder.places.folder(catalog),
+        request.spelling,
+        lambda: notes,
+        history,
+        earlier_mistakes,
     )
-    notes = list(
-        map(request.spelling, [*evaluations.select("notes").collect().item(), *pixel_notes(own.scan("pixels"))])
-    )
-    if blanks:
-        missing = f"No image file was found for {count(blanks, 'picture')}; name the folder with `image_folder`."
-        notes.append(request.spelling(missing))
-    account = catalog.facts.account.spelled(request.spelling) if catalog.facts.account else None
-    contents = page.Contents(
-        title=request.title,
-        evaluation=own,
-        gate=gate,
-        baseline=baseline.title if baseline else None,
-        account=account,
-        notes=account.besides(notes) if account else notes,
-        galleries=shown,
-        explorer=explorer_data(own, verdict.comparisons, history("slice_ap")),
-    )
-    first_screen = _first_screen(request.title, own, gate, account)
-    return Report(page.render(contents), first_screen, _pictures(shown[0]), len(gate.failed_floors))
+    page = report_page(subject)
+    pictures = _pictures(subject, page.offline.galleries[0])
+    return Report(page.html, _first_screen(subject), pictures, len(subject.gate.failed_floors))
 
 
-def _first_screen(title: str, evaluation: Evaluation, gate: Gate, account: Account | None) -> str:
+def _first_screen(subject: Subject) -> str:
+    evaluation, gate, account = subject.evaluation, subject.gate, subject.account
     parts = [markdown.suspicions(account.suspicions)] if account and account.suspicions else []
     if gate.verdict.bar or gate.floors:
-        parts.append(markdown.comparison(gate, title))
+        parts.append(markdown.comparison(gate, subject.candidate.title))
     weakest, pockets = (
         "\n".join(f"- {markdown.text(finding)}" for finding in worded)
         for worded in (findings.weak_slices(evaluation, 5), findings.false_pockets(evaluation, 3))
@@ -88,10 +73,11 @@ def _first_screen(title: str, evaluation: Evaluation, gate: Gate, account: Accou
     return "\n\n".join([*parts, "### Pockets of false positives", pockets] if pockets else parts)
 
 
-def _pictures(gallery: Gallery) -> str:
-    order = " (baseline, then candidate)" if gallery.paired else ""
-    parts = [f"### {markdown.text(gallery.title)}{order}"]
-    for picture in gallery.pictures[:3]:
-        panes = [markdown.image(jpeg, "jpeg", "crop") for jpeg in (picture.baseline, picture.candidate) if jpeg]
+def _pictures(subject: Subject, gallery: Gallery) -> str:
+    order = " (baseline, then candidate)" if subject.baseline_objects else ""
+    parts = [f"### {markdown.text(selections.title(gallery.selection))}{order}"]
+    for picture in gallery.pictures[:IN_THE_UI]:
+        drawn = draw(picture, subject.image_folder, gallery.selection.drawn_from, whole=False)
+        panes = [markdown.image(jpeg, "jpeg", "crop") for jpeg in (drawn.baseline, drawn.candidate) if jpeg]
         parts += [" ".join(panes), markdown.text(f"{picture.case.caption}, image {picture.case.image_id}")]
     return "\n\n".join(parts)

@@ -12,14 +12,6 @@ from detslice.model.wording import METRIC_NAMES, count
 
 LARGE_SHARE = 0.1  # of overall AP. A regression that takes this much is headlined by it.
 _UNITS = {"image": "image", "group": "group", "stretch": "stretch of video"}
-ERROR_MEANINGS = {
-    "classification": "right place, wrong class",
-    "localization": "right class, loose box",
-    "both": "wrong class and loose",
-    "duplicate": "target already found",
-    "background": "no target near",
-    "missed": "no prediction near",
-}
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -157,11 +149,3 @@ def _retraining(runs: int) -> str:
         f"The noise of retraining {extent}: that takes {ENOUGH_RUNS} different runs of the baseline, "
         "and without them a rerun of the same recipe may look like a change."
     )
-
-
-def thresholds(table: pl.DataFrame) -> list[list[str]]:
-    """Per class: its name, then each goal's threshold with the recall that it leaves."""
-    cells: dict[str, list[str]] = {}
-    for name, score, recall in table.select("class_name", "score_threshold", "recall").rows():
-        cells.setdefault(name, [name]).append("-" if score is None else f"{score:.6g} ({recall:.2f})")
-    return list(cells.values())

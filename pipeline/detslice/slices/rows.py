@@ -7,6 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from detslice.model.catalog import Catalog
+from detslice.model.errors import InputError
 from detslice.model.reading import PROPERTY
 from detslice.model.rows import PREDICTION_ATTRIBUTES, TARGET_ATTRIBUTES, Attributes, Matches, pieces, properties
 from detslice.ops import memory
@@ -71,6 +72,23 @@ class EvaluationRows(Rows):
         memory.release(len(positions))
         matched = self.matches.predictions(positions, *(name for name in columns if name not in PREDICTION_ATTRIBUTES))
         return _beside(matched, self._attributes.predictions.slice(positions.start, len(positions)), columns)
+
+
+class PrunedRows(Rows):
+    """For work that mostly needs only the catalog. Asking for any row raises `InputError`, with that message."""
+
+    def __init__(self, catalog: Catalog, message: str) -> None:
+        super().__init__(catalog)
+        self._message = message
+
+    def targets(self, *columns: str) -> pl.DataFrame:
+        raise InputError(self._message)
+
+    def target_attributes(self) -> pl.DataFrame:
+        raise InputError(self._message)
+
+    def predictions(self, classes: range, *columns: str) -> pl.DataFrame:
+        raise InputError(self._message)
 
 
 def _beside(matched: pl.DataFrame, attributes: pl.LazyFrame, columns: tuple[str, ...]) -> pl.DataFrame:

@@ -6,8 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import detslice
-from detslice.query import cases
-from detslice.query.selection import in_slice, select
+from detslice.query.slicing import in_slice, select
 from tests.support.projects import evaluated
 from tests.support.scenes import A, X, found, labels, one_per_image, random_scene, row, run, save, target
 
@@ -198,7 +197,7 @@ def test_the_objects_of_a_crossed_slice_are_those_that_its_counts_count(seed):
     got = row(result.slices, **key, iou_threshold=0.5, score_threshold=0)
     targets, predictions = (in_slice(result, table, key).collect() for table in ("targets", "predictions"))
     assert (targets["outcome"] != "ignored").sum() == got["targets"] > 0
-    assert predictions["outcome"].is_in(cases.FALSE).sum() == got["fp"] > 0
+    assert (~predictions["outcome"].is_in(["correct", "ignored"])).sum() == got["fp"] > 0
 
 
 def test_a_baseline_without_the_slice_is_sliced_as_its_candidate_is():

@@ -92,7 +92,7 @@ def test_a_new_floor_changes_the_stored_report_and_keeps_the_verdict(cli, tmp_pa
     status, out, _ = cli(*arguments, "--floor", "recall >= 0.75", "--json")
     assert (status, json.loads(out)["gates"][0]["gate"]) == (3, "recall >= 0.75")
     page = (tmp_path / "results" / "_reports" / f"{json.loads(out)['evaluation']}.html").read_text()
-    assert ("fails: it is 0.500" in page, "against old on labels" in page) == (True, True)
+    assert ("fails: it is 0.500" in page, "is old on labels" in page) == (True, True)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import detslice
 from benchmarks import findings as simulation
 from detslice.explain.contrast import contrast, independent
 from detslice.model.reasons import expression_in
-from detslice.query.selection import in_slice, select
+from detslice.query.slicing import in_slice, select
 from detslice.report import findings
 from tests.support import photographs
 from tests.support.projects import evaluated

@@ -135,9 +135,10 @@ def test_the_command_consults_other_models_but_counts_the_same_predictions_once(
 
 
 def test_the_command_saves_a_picture_of_each(tmp_path, cli):
-    evaluated(tmp_path, save(tmp_path, labels([target(A)]), SECOND))
+    night = evaluated(tmp_path, save(tmp_path, labels([target(A)]), SECOND))
     assert "c1: not labelled" in cli("mistakes", "--out", "pictures").out
-    assert sorted(path.name for path in (tmp_path / "pictures").iterdir()) == ["mistake-001-1.jpg", "mistake-002-1.jpg"]
+    names = [f"{night.id}-all_objects-mistakes-{rank}-1.jpg" for rank in ("001", "002")]
+    assert sorted(path.name for path in (tmp_path / "pictures").iterdir()) == names
 
 
 def test_the_report_consults_the_models_earlier_nights_but_each_run_once(tmp_path):
