@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -83,7 +84,29 @@ class Result(Evaluation):
         self, what: str = "all", outcome: str | None = None, *, baseline: "Runs | None" = None, **conditions: Any
     ) -> pl.DataFrame:
         """The rows behind a number, the worst first. The arguments are those of `detslice show`."""
-        return selected(self._subject(baseline), from_words(self, what, outcome, **conditions)).collect()
+        rows = selected(self._subject(baseline), from_words(self, what, outcome, **conditions))
+        names = self.catalog.images.lazy().select("file_name", image_id="id")
+        return rows.join(names, on="image_id", how="left", maintain_order="left").collect()
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        what: str = "all",
+        outcome: str | None = None,
+        *,
+        format: str | None = None,
+        baseline: "Runs | None" = None,
+        **conditions: Any,
+    ) -> None:
+        """Write those objects to a new file, as `detslice export` does. The default format goes by its ending."""
+        from detslice.report import exports
+
+        if os.path.lexists(path):
+            raise InputError(f"{path} exists already. Choose another name, or delete it first.")
+        subject, selection = self._subject(baseline), from_words(self, what, outcome, **conditions)
+        with advice.spelled(advice.as_keywords):
+            made = exports.export(subject, selection, format or exports.format_of(Path(path)))
+        Path(path).write_bytes(made.content)
 
     def pictures(
         self,
@@ -115,13 +138,16 @@ class Result(Evaluation):
         return Shown(title, self, partial(self._run.get, "slicer"))
 
     def _subject(self, baseline: "Runs | None") -> Subject:
-        latest, verdict = None, Verdict.without_baseline(NoBaseline(""))
-        if baseline is not None:
-            verdict = _verdict(baseline, self, CompareOptions())
-            latest = _runs(baseline)[-1]._shown("the baseline")
-        folder = self._run.get("image_folder").places.folder(self.catalog)
+        runs = [] if baseline is None else _runs(baseline)
+        verdict = _verdict(runs, self, CompareOptions()) if runs else Verdict.without_baseline(NoBaseline(""))
         return Subject(
-            self._shown("This result"), latest, Gate(verdict), folder, advice.as_keywords, lambda: self.notes
+            self._shown("This result"),
+            runs[-1]._shown("the last run given" if len(runs) > 1 else "the result given") if runs else None,
+            Gate(verdict),
+            self._run.get("image_folder").places.folder(self.catalog),
+            advice.as_keywords,
+            lambda: self.notes,
+            witnesses=lambda: [run.label_mistakes for run in runs if run is not self],
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

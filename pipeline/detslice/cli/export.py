@@ -1,5 +1,6 @@
 """`detslice export`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -19,7 +20,7 @@ def export(
     format: Annotated[
         Text, option("coco, cvat, label-studio or csv. Default: by --out's ending, or csv.", "NAME")
     ] = None,
-    out: Annotated[Path | None, option("A file, or a folder for it. Default: this folder.", "PATH")] = None,
+    out: Annotated[Text, option("A file, or a folder for it. Default: this folder.", "PATH")] = None,
     evaluation: s.Evaluation = None,
     baseline: s.Baseline = None,
     results: o.ResultsFolder = None,
@@ -35,14 +36,14 @@ def export(
     sort: s.Sort = None,
 ) -> None:
     """Write some objects as CSV, or the labels of their images for a labelling tool."""
+    path = Path(out or ".")
     with showing_progress(), o.advising_flags():
         from detslice.report import exports, selections
 
         subject, selection = s.chosen(what, context.params)
-        made = exports.export(subject, selection, format or exports.format_of(out))
-    path = out or Path()
-    if path.is_dir():
-        path /= selections.file_stem(subject.evaluation.id or "", selection) + made.suffix
+        made = exports.export(subject, selection, format or exports.format_of(path))
+    if path.is_dir() or (out or "").endswith(("/", os.sep)):
+        path /= made.file_name
     _require_no_input(path, context.params["results"])
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(made.content)

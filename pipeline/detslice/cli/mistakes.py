@@ -86,7 +86,7 @@ def _witnesses(night: "Night", names: str | None) -> list[str]:
 
     history, dataset = night.state.history, night.request.dataset
     if names is None:
-        return night.witnesses(history.current.filter(dataset=dataset)["evaluation"])
+        return night.dataset_witnesses()
     return (
         [] if names == "none" else night.other_runs(history.find(name, dataset) for name in run_names(history, names))
     )

@@ -61,7 +61,9 @@ def show(
         from detslice.report.saving import save_pictures
 
         subject, selection = s.chosen(what, context.params)
-        gallery = galleries.gallery(subject, galleries.worst(subject, selection, limit))
+        gallery = galleries.gallery(
+            subject, galleries.worst(subject, selection, limit), paired=selection.needs_baseline
+        )
         saved = save_pictures(subject, gallery, out)
     say(f"{selections.title(selection)}, of {subject.candidate.title}", "bold")
     say(selections.about(selection, subject.catalog), "dim")

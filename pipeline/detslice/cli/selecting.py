@@ -43,7 +43,7 @@ def chosen(what: str, parameters: dict[str, Any]) -> tuple["Subject", "Selection
     night = o.stored_night(parameters["results"], parameters["evaluation"], parameters["dataset"])
     conditions = {name: parameters[name] for name in _CONDITIONS}
     selection = from_words(night.tables, what, parameters["outcome"], **conditions)
-    if selection.outcome in AGAINST_THE_BASELINE:
+    if selection.needs_baseline:
         return compared(night, parameters["baseline"], parameters["image_folder"]), selection
     if parameters["baseline"]:
         raise InputError(f"--baseline goes with the outcomes {', '.join(AGAINST_THE_BASELINE)}.")

@@ -1,5 +1,7 @@
 """Hold an evaluation against its baseline: the `comparisons` and `lost` tables, and what goes with them."""
 
+import sys
+
 import polars as pl
 import torch
 from torch import Tensor
@@ -7,7 +9,7 @@ from torch import Tensor
 from detslice.comparing.comparisons import judged_rows
 from detslice.comparing.margin import what_is_unproven
 from detslice.comparing.metrics import Metrics
-from detslice.comparing.sides import Compared, line_up
+from detslice.comparing.sides import Compared, Side, line_up
 from detslice.explain.objects import spelled_targets
 from detslice.model.catalog import Catalog
 from detslice.model.rows import MATCHED_TARGETS
@@ -60,6 +62,7 @@ def judge(
         noise_runs=noise_runs,
         set_aside=_set_aside(baseline, rows),
         cautions=lineup.cautions,
+        scores=_moved_scores([sides.latest, candidate]),
         undecided=undecided,
         tested=not comparisons.filter(
             pl.col("metric").is_in(options.metrics), pl.col("verdict") != "too_few"
@@ -79,6 +82,14 @@ def _with_fitting_others(baseline: Baseline[Compared], candidate: Catalog) -> Ba
         return run.rows.catalog.score_scale == bar[-1].score_scale and run.rows.catalog.facts.targets >= least
 
     return Baseline(baseline.bar).with_others([[*filter(fits, group)] for group in baseline.others], len(baseline.runs))
+
+
+def _moved_scores(sides: list[Side]) -> list[float]:
+    """One for each side. None are given where each class has its own, or where no side's has moved."""
+    used = [set(side.operating.tolist()) if side.operating is not None else set() for side in sides]
+    if any(len(scores) != 1 for scores in used) or used == [set(side.rows.catalog.operating_scores) for side in sides]:
+        return []
+    return [max(*scores, -sys.float_info.max) for scores in used]  # JSON has no infinity
 
 
 def _lost(metrics: Metrics, comparisons: pl.DataFrame) -> pl.DataFrame:

@@ -62,6 +62,10 @@ class Selection(Strict):
         return _CONDITIONS.get(self.outcome, ())
 
     @property
+    def needs_baseline(self) -> bool:
+        return self.outcome in AGAINST_THE_BASELINE
+
+    @property
     def key(self) -> dict[str, str]:
         return {name: getattr(self, name) for name in SLICE_KEY}
 

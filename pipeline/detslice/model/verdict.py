@@ -124,6 +124,8 @@ class Verdict:
     failed: bool = False  # there should have been one
     set_aside: str = ""  # a sentence, if either side dropped invalid rows
     cautions: list[str] = field(default_factory=list)  # what differs between the sides, besides the model
+    # The scores at which the bar's latest run and the candidate were compared, unless those are their operating scores.
+    scores: list[float] = field(default_factory=list)
     undecided: str = ""  # why a pass cannot be given, although nothing regressed
     tested: bool = True  # some row that gates had enough data
     margin: float | None = None  # if no harm beyond it had to be shown

@@ -166,9 +166,17 @@ class Night(Run):
         stored = [evaluation for evaluation in evaluations if self.store.has("label_mistakes", evaluation)]
         return self.other_runs(reversed(stored))[:MOST_WITNESSES]
 
+    def dataset_witnesses(self) -> list[str]:
+        """The latest runs of any model on its dataset."""
+        return self.witnesses(self.state.history.current.filter(dataset=self.request.dataset)["evaluation"])
+
     def _earlier_mistakes(self) -> list[pl.DataFrame]:
-        earlier = self.witnesses(self.state.history.before(self.request))
-        return [self.store.scan("label_mistakes", evaluation).collect() for evaluation in earlier]
+        """For the stored report, which may depend only on the model's earlier nights and on its baseline."""
+        runs = [*self.state.history.before(self.request), *filter(None, [self.verdict.baseline])]
+        return self._mistakes_of(self.witnesses(runs))
+
+    def _mistakes_of(self, witnesses: list[str]) -> list[pl.DataFrame]:
+        return [self.store.scan("label_mistakes", evaluation).collect() for evaluation in witnesses]
 
     def _other_night(self, evaluation: str) -> Shown:
         return self.beside(evaluation).shown()
@@ -187,7 +195,7 @@ class Night(Run):
             self.request.spelling,
             lambda: self.unspelled_notes,
             self.over_the_nights,
-            self._earlier_mistakes,
+            lambda: self._mistakes_of(self.dataset_witnesses()),
         )
 
     # Getting a value

@@ -5,7 +5,7 @@ from detslice.model.errors import InputError
 from detslice.model.verdict import ACCEPTED, PREVIOUS, Baseline, CompareOptions, NoBaseline, Verdict, require_run_count
 from detslice.project.night import Night
 from detslice.store import format1
-from detslice.store.baselines import run_names
+from detslice.store.baselines import last_compared_with, run_names
 from detslice.store.migration import migrate
 
 
@@ -52,15 +52,12 @@ def latest_verdict(night: Night) -> Verdict:
 
     A night that cannot be written to gives its own as it is stored, which is the one that its checks have shown.
     """
-    store, prefix, own_place = night.store, f"{night.id}+", night.state.verdict_place()
+    own_place = night.state.verdict_place()
     as_stored = not night.writable and own_place.exists() and own_place.receipt()
     own = own_place.load() if as_stored else night.verdict
-    pairs = [stem for stem in store.stems("comparisons") if stem.startswith(prefix)]
-    if own.baseline or not pairs:
-        return own
-    latest = max(pairs, key=lambda stem: store.file("comparisons", stem).stat().st_mtime)
-    place = night.state.pair_place(latest.removeprefix(prefix))
-    return place.load() if place.exists() and place.receipt() else own
+    other = None if own.baseline else last_compared_with(night.store, night.id)
+    place = night.state.pair_place(other) if other else None
+    return place.load() if place and place.exists() and place.receipt() else own
 
 
 def chosen_verdict(night: Night, baseline: str | None) -> Verdict:

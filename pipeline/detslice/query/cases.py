@@ -19,8 +19,8 @@ PREDICTION_WORDS = {
     "correct": "correct",
     "ignored": "ignored",
     "classification": "wrong class",
-    "localization": "box too loose",
-    "both": "wrong class and loose",
+    "localization": "box is off",
+    "both": "wrong class, box is off",
     "duplicate": "duplicate",
     "background": "background",
     FALSE: "false",
@@ -72,8 +72,14 @@ def _what_happened(target: Row, selection: Selection, other_iou: float | None) -
         case "found" | "gained":
             overlap = "" if target["iou"] is None else f", IoU {target['iou']:.2f}"
             return f"found at {target['score']:.2f}{overlap}"
+        case "lost" if not target["is_pictured"]:
+            return f"{_why_missed(target)}; the baseline found it only at a low score, or in other runs"
     if other_iou is not None and target["outcome"] == "missed":
         return f"not found at IoU {other_iou:g}"
+    return _why_missed(target)
+
+
+def _why_missed(target: Row) -> str:
     if target["cause"] == "classification":
         return f"taken for {target['mistaken_for']}"
     if target["cause"] == "low_score":

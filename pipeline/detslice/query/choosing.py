@@ -14,7 +14,16 @@ from detslice.query.evaluation import Evaluation
 from detslice.query.slicing import select
 from detslice.query.subject import Subject
 
-_FALSE_TYPES = [error for error in get_args(Error) if error != "missed"]
+# For each metric of a comparison and each way in which it can move, the outcomes that may show why.
+TELLING: dict[str, dict[str, list[Outcome]]] = {
+    "ap": {"fell": ["lost", "new_false", "looser", "missed"], "rose": ["gained", "found"]},
+    "recall": {"fell": ["lost", "missed"], "rose": ["gained", "found"]},
+    "recall_at_score": {"fell": ["lost", "missed"], "rose": ["gained", "found"]},
+    "false_positives": {"fell": ["false"], "rose": ["new_false", "false"]},
+    "iou": {"fell": ["looser", "found"], "rose": ["found"]},
+    "score": {"fell": ["less_sure", "found"], "rose": ["found"]},
+}
+FALSE_TYPES = [error for error in get_args(Error) if error != "missed"]
 _MISTAKES = re.compile(r"\s*(label[ _-])?mistakes\s*", re.IGNORECASE)
 _AS = re.compile(r"\s+as\s+|\s*->\s*", re.IGNORECASE)
 
@@ -26,12 +35,12 @@ def from_words(evaluation: Evaluation, what: str, outcome: str | None = None, **
     """
     fields = _named(evaluation, what)
     outcome = outcome.strip().lower().replace("-", "_") if outcome else None
-    if outcome in _FALSE_TYPES:
+    if outcome in FALSE_TYPES:
         fields |= {"outcome": "false", "error": outcome, "score": ANY}
     elif outcome in get_args(Outcome):
         fields["outcome"] = outcome
     elif outcome is not None:
-        known = ", ".join([*get_args(Outcome), *_FALSE_TYPES])
+        known = ", ".join([*get_args(Outcome), *FALSE_TYPES])
         raise InputError(f"Unknown outcome '{outcome}'. The outcomes are {known}.")
     return Selection.parse(fields | {name: value for name, value in conditions.items() if value is not None}, "")
 
@@ -70,19 +79,9 @@ def _confusion(evaluation: Evaluation, what: str) -> dict[str, Any] | None:
 
 
 def of_change(lead: Mapping[str, Any]) -> list[Selection]:
-    """For the lead row of a regression or an improvement: what may show it, the most telling first."""
-    outcomes: list[Outcome]
-    if lead["verdict"] == "improved":
-        outcomes = ["false"] if lead["metric"] == "false_positives" else ["gained", "found"]
-    elif lead["metric"] == "false_positives":
-        outcomes = ["new_false", "false"]
-    elif lead["metric"] in ("iou", "score"):
-        outcomes = ["looser" if lead["metric"] == "iou" else "less_sure", "found"]
-    elif lead["metric"] == "ap":  # which also falls with looser boxes, and with false positives
-        outcomes = ["lost", "new_false", "looser", "missed"]
-    else:
-        outcomes = ["lost", "missed"]
-    return [of_slice(lead, outcome) for outcome in outcomes]
+    """For a row of `comparisons`: what may show its change, the most telling first."""
+    way = "rose" if (lead["delta"] or 0) > 0 else "fell"
+    return [of_slice(lead, outcome) for outcome in TELLING[lead["metric"]][way]]
 
 
 def first_with_objects(subject: Subject, selections: Sequence[Selection]) -> Selection:

@@ -1,6 +1,7 @@
 """An evaluation's tables as attributes."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import polars as pl
 
@@ -43,6 +44,11 @@ class Evaluation:
     def with_tables(self, tables: Mapping[str, pl.LazyFrame]) -> "Evaluation":
         """The same evaluation, with those in place of its own."""
         return Evaluation(self.catalog, lambda name: tables[name] if name in tables else self.scan(name), self.id)
+
+    def at_score(self, score: float) -> "Evaluation":
+        """For its per-object tables: the same evaluation, with that as the operating score of every class."""
+        settings = self.catalog.settings.model_copy(update={"score": score, "deployed": {}})
+        return Evaluation(replace(self.catalog, settings=settings), self.scan, self.id)
 
     def table(self, name: str) -> pl.DataFrame:
         if name not in self._collected:

@@ -13,9 +13,9 @@ from detslice.query.evaluation import Evaluation
 # The first that applies is a miss's cause.
 CAUSES = {
     "classification": "wrong class",
-    "localization": "box too loose",
+    "localization": "box is off",
     "low_score": "score too low",
-    "no_prediction": "no confident prediction",
+    "no_prediction": "not found at any score",
 }
 
 

@@ -29,13 +29,13 @@ _WORST_FIRST = {
     "mistakes": [pl.col("rank")],
 }
 _SORTS = {
-    "score": _SCORE,
-    "-score": -_SCORE,
-    "area": _AREA,
-    "-area": -_AREA,
-    "iou": _IOU,
-    "-iou": -_IOU,
-    "image": pl.col("image_id"),
+    "score": [_SCORE],
+    "-score": [-_SCORE],
+    "area": [_AREA],
+    "-area": [-_AREA],
+    "iou": [_IOU],
+    "-iou": [-_IOU],
+    "image": [pl.col("image_id").cast(pl.Int64, strict=False), pl.col("image_id")],
 }
 _NUMBERS = {"targets": "target", "predictions": "prediction", "label_mistakes": "rank"}  # which break ties
 _LISTS = ("found_at", "attributes", "correct_at", "correct_for", "ignored_at")  # slow to read, and not shown
@@ -44,7 +44,7 @@ _LOOKED_THROUGH = 20  # rows for each that `few` is asked for
 
 def selected(subject: Subject, selection: Selection) -> pl.LazyFrame:
     """Rows of the selection's table, in its order."""
-    order = [_SORTS[selection.sort]] if selection.sort else _WORST_FIRST[selection.outcome]
+    order = _SORTS[selection.sort] if selection.sort else _WORST_FIRST[selection.outcome]
     return _rows(subject, selection).sort(*order, _NUMBERS[selection.table], nulls_last=True)
 
 
@@ -82,6 +82,7 @@ def _rows(subject: Subject, selection: Selection) -> pl.LazyFrame:
 
 
 def _objects(subject: Subject, selection: Selection) -> pl.LazyFrame:
+    subject = subject.for_selection(selection)
     catalog = subject.catalog
     if not subject.candidate.has_objects:
         raise InputError("This night was pruned, so it has its figures but not its objects. Evaluate it again.")

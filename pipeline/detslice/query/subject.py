@@ -1,19 +1,20 @@
 """The subject of a page, of pictures or of an export: one evaluation, with all that is shown beside it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
 
-from detslice.comparing.labels import image_key
 from detslice.explain.agreement import agreed
 from detslice.model.account import Account
 from detslice.model.advice import Spelling
 from detslice.model.catalog import Catalog
 from detslice.model.gate import Gate
+from detslice.model.selection import Selection
 from detslice.model.tables import OBJECT_TABLES
 from detslice.query.evaluation import Evaluation
+from detslice.query.pairing import Pairing
 from detslice.read.image_files import ImageFolder
 from detslice.slices.patterns import Slicer
 
@@ -42,7 +43,7 @@ class Subject:
     unspelled_notes: Callable[[], list[str]]  # which may have to measure every image first
     # A table's rows, with their `date`, for this night and the model's earlier ones. None if it is not stored.
     history: Callable[[str], pl.LazyFrame] | None = None
-    earlier_mistakes: Callable[[], list[pl.DataFrame]] = list
+    witnesses: Callable[[], list[pl.DataFrame]] = list  # other runs' `label_mistakes`
 
     @property
     def evaluation(self) -> Evaluation:
@@ -65,27 +66,34 @@ class Subject:
 
     @cached_property
     def mistakes(self) -> pl.DataFrame:
-        """`label_mistakes`, ranked together with the model's earlier nights."""
-        return agreed(self.evaluation.label_mistakes, self.earlier_mistakes())
+        """`label_mistakes`, ranked together with the witnesses'."""
+        return agreed(self.evaluation.label_mistakes, self.witnesses())
 
     @cached_property
-    def shared_images(self) -> pl.DataFrame:
-        """The images that the baseline has too: their `id` here, and their `baseline_id`."""
+    def pairing(self) -> Pairing:
         assert self.baseline is not None
-        ours, theirs = self.catalog, self.baseline.evaluation.catalog
-        key = image_key([theirs, ours])
-        return ours.images.select("id", key=key).join(theirs.images.select(baseline_id="id", key=key), on="key")
+        return Pairing(self.baseline.slicer().rows, self.candidate.slicer().rows)
 
     @cached_property
     def baseline_objects(self) -> Evaluation | None:
-        """The baseline, with the candidate's ids for its images. None if it has no per-object tables."""
-        if self.baseline is None or not self.baseline.has_objects:
+        """The baseline, with the candidate's ids for its images. None unless both have their per-object tables."""
+        if self.baseline is None or not (self.baseline.has_objects and self.candidate.has_objects):
             return None
-        baseline, shared = self.baseline.evaluation, self.shared_images
-        is_renumbered = not shared["id"].equals(shared["baseline_id"])
-        if not is_renumbered and len(shared) == len(baseline.catalog.images):
-            return baseline
-        our_id = pl.col("image_id").replace_strict(shared["baseline_id"], shared["id"], default=None)
-        return baseline.with_tables(
-            {table: baseline.scan(table).with_columns(our_id).drop_nulls("image_id") for table in OBJECT_TABLES}
+        return self.pairing.with_our_image_ids(self.baseline.evaluation)
+
+    @cached_property
+    def as_compared(self) -> "Subject":
+        """With the scores at which the verdict compared the two as their operating scores."""
+        verdict = self.gate.verdict
+        if self.baseline is None or not verdict.scores:
+            return self
+        baseline, candidate = (
+            replace(shown, evaluation=shown.evaluation.at_score(score))
+            for shown, score in zip((self.baseline, self.candidate), verdict.scores, strict=True)
         )
+        gate = replace(self.gate, verdict=replace(verdict, scores=[]))
+        return replace(self, baseline=baseline, candidate=candidate, gate=gate)
+
+    def for_selection(self, selection: Selection) -> "Subject":
+        """What has changed since the baseline is judged, and drawn, at the verdict's scores."""
+        return self.as_compared if selection.needs_baseline else self

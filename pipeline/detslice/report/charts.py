@@ -10,7 +10,8 @@ import vl_convert
 from detslice.model.wording import printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#555555"]
+BLUE, ORANGE, GREEN, GREY = "#0072b2", "#e69f00", "#009e73", "#555555"
+COLOURS = [BLUE, ORANGE, GREEN, "#cc79a7", "#56b4e9", "#d55e00", GREY]
 _SHARE = {"type": "quantitative", "scale": {"domain": [0, 1]}}
 
 
@@ -34,6 +35,7 @@ def bars(view: pl.DataFrame, dimension: str, note: str = "") -> str:
         for metric, title in (("recall", "Recall at the operating score"), ("ap", "AP"))
     )
     metric = {"field": "metric", "sort": None, "title": None}
+    colour = metric | {"scale": {"range": [BLUE, GREEN]}}  # orange would say "worse"
     return _svg(
         rows.drop_nulls("value"),
         ". ".join(filter(None, ["Recall and AP, with confidence intervals", note])),
@@ -41,7 +43,7 @@ def bars(view: pl.DataFrame, dimension: str, note: str = "") -> str:
         height={"step": 11},
         encoding={"y": {"field": "name", "sort": None, "title": dimension.replace("_name", "")}, "yOffset": metric},
         layer=[
-            {"mark": "bar", "encoding": {"x": {"field": "value", "title": "share", **_SHARE}, "color": metric}},
+            {"mark": "bar", "encoding": {"x": {"field": "value", "title": "share", **_SHARE}, "color": colour}},
             {"mark": "rule", "encoding": {"x": {"field": "low", **_SHARE}, "x2": {"field": "high"}}},
         ],
     )
@@ -70,6 +72,7 @@ def curves(precisions: Mapping[str, list[float] | None], title: str) -> str:
         if own
     )
     spec = _lines(len(rows), {"field": "recall", **_SHARE}, {"field": "precision", **_SHARE})
+    spec["encoding"]["color"] = spec["encoding"]["color"] | {"scale": {"range": [BLUE, GREY]}}
     return _svg(rows, title, **spec | {"mark": "line"})
 
 
@@ -79,7 +82,7 @@ def errors(rows: pl.DataFrame, name: str) -> str:
         "y": {"field": "error", "sort": None, "title": None},
         "x": {"field": "ap_gain", "type": "quantitative", "title": "AP that fixing it would add, at the primary IoU"},
     }
-    mark = {"type": "bar", "color": COLOURS[1]}
+    mark = {"type": "bar", "color": ORANGE}
     return _svg(rows.select("error", "ap_gain"), f"Errors of {name}", width=380, mark=mark, encoding=encoding)
 
 
@@ -94,6 +97,10 @@ def trend(history: pl.DataFrame, title: str) -> str:
         if column in history
     ]
     return _svg(history.with_columns(pl.col("date").cast(pl.String)), title, vconcat=panels)
+
+
+def png(svg: str) -> bytes:
+    return vl_convert.svg_to_png(svg, scale=2)
 
 
 def warm_up() -> None:

@@ -74,10 +74,9 @@ def _first_screen(subject: Subject) -> str:
 
 
 def _pictures(subject: Subject, gallery: Gallery) -> str:
-    order = " (baseline, then candidate)" if subject.baseline_objects else ""
-    parts = [f"### {markdown.text(selections.title(gallery.selection))}{order}"]
+    parts = [f"### {markdown.text(selections.title(gallery.selection))}"]
     for picture in gallery.pictures[:IN_THE_UI]:
         drawn = draw(picture, subject.image_folder, gallery.selection.drawn_from, whole=False)
-        panes = [markdown.image(jpeg, "jpeg", "crop") for jpeg in (drawn.baseline, drawn.candidate) if jpeg]
-        parts += [" ".join(panes), markdown.text(f"{picture.case.caption}, image {picture.case.image_id}")]
+        caption = markdown.text(f"{picture.case.caption}, image {picture.case.image_id}")
+        parts += [markdown.image(drawn.jpeg, "jpeg", "crop"), caption]
     return "\n\n".join(parts)

@@ -15,6 +15,7 @@ from detslice.report.pictures import Look, Outline, Picture
 COLOURS = {"right": "#56b4e9", "missed": "#ffb000", "false": "#ff6fb5", "ignored": "#c8c8c8"}
 BLANK = "#4a4f57"
 CROP, WHOLE = 256, 1280  # the longer side, in pixels
+GAP = 4  # between the two sides, in pixels
 MOST_OUTLINES = 300
 MOST_LETTERS = 48  # in a label
 
@@ -22,8 +23,8 @@ Point = tuple[float, float]
 
 
 class Drawn(NamedTuple):
-    candidate: bytes  # JPEG
-    baseline: bytes | None
+    jpeg: bytes
+    is_paired: bool  # the baseline's boxes are on a copy, to the left
     is_blank: bool  # there is no image file behind the boxes
 
 
@@ -35,22 +36,28 @@ class _Label(NamedTuple):
 
 
 def draw(picture: Picture, folder: ImageFolder | None, threshold: float | None, *, whole: bool) -> Drawn:
-    """A crop around the case, or its whole image. The baseline's boxes, if it has them, are drawn on a copy."""
+    """A crop around the case, or its whole image."""
     if whole:
         picture = picture._replace(view=picture.extent)
     picture = picture.cropped(threshold, MOST_OUTLINES)
     canvas, is_blank = _canvas(picture, folder, WHOLE if whole else CROP)
     name_errors = whole and not picture.case.doubts_the_labels
 
-    def with_boxes(outlines: list[Outline]) -> bytes:
-        pen = _Pen(canvas.copy(), picture.view)
+    def with_boxes(outlines: list[Outline], heading: str = "") -> Image.Image:
+        copy = canvas.copy()
+        pen = _Pen(copy, picture.view)
         for outline in outlines:
             if look := outline.look(threshold):
                 pen.outline(outline, look, named=outline.is_own or (name_errors and look.tone in ("missed", "false")))
-        return pen.finish()
+        pen.write_labels(heading)
+        return copy
 
-    baseline = with_boxes(picture.baseline) if picture.baseline is not None else None
-    return Drawn(with_boxes(picture.outlines), baseline, is_blank)
+    if picture.baseline is None:
+        return Drawn(crops.jpeg(with_boxes(picture.outlines)), False, is_blank)
+    pair = Image.new("RGB", (2 * canvas.width + GAP, canvas.height), "white")
+    pair.paste(with_boxes(picture.baseline, "Baseline"))
+    pair.paste(with_boxes(picture.outlines, "Candidate"), (canvas.width + GAP, 0))
+    return Drawn(crops.jpeg(pair), True, is_blank)
 
 
 def _canvas(picture: Picture, folder: ImageFolder | None, longer_side: int) -> tuple[Image.Image, bool]:
@@ -92,17 +99,16 @@ class _Pen:
             y = top - self._line_height - 1 if outline.is_target else bottom + 2
             self._labels.append(_Label(look.label[-MOST_LETTERS:], left, y, colour))
 
-    def finish(self) -> bytes:
-        """The labels are written last, so that no box crosses one."""
+    def write_labels(self, heading: str) -> None:
+        """Call this last, so that no box crosses a label."""
         width, height = self._canvas.size
-        for label in self._labels:
+        for label in [*self._labels, *([_Label(heading, 0, 0, "white")] if heading else [])]:
             text = printable(" ".join(label.text.split()))
             length = self._draw.textlength(text, self._font) + 6
             x = max(0, min(label.x, width - length))
             y = max(0, min(label.y, height - self._line_height))
             self._draw.rectangle((x, y, x + length, y + self._line_height), fill=label.colour)
             self._draw.text((x + 3, y), text, "black", self._font)
-        return crops.jpeg(self._canvas)
 
     def _dashes(self, start: Point, end: Point, colour: str, width: int) -> None:
         (x, y), (end_x, end_y) = start, end

@@ -35,14 +35,21 @@ def gallery(subject: Subject, chosen: Chosen, *, paired: bool = False) -> Galler
 
 
 def galleries(subject: Subject, chosen: Sequence[Chosen], *, paired: bool) -> list[Gallery]:
-    """Those at one IoU threshold share one pass over the per-object tables. `paired` adds the baseline's boxes."""
-    image_ids: dict[float | None, set[str]] = defaultdict(set)
+    """Those that are drawn alike share one pass over the per-object tables. `paired` adds the baseline's boxes."""
+
+    def drawn_as(selection: Selection) -> tuple[float | None, bool]:
+        return selection.iou, subject.for_selection(selection) is not subject
+
+    image_ids: dict[tuple[float | None, bool], set[str]] = defaultdict(set)
     for selection, rows, _ in chosen:
-        image_ids[selection.iou].update(rows["image_id"])
-    albums = {iou: Album(subject, wanted, iou, paired=paired) for iou, wanted in image_ids.items()}
+        image_ids[drawn_as(selection)].update(rows["image_id"])
+    albums = {
+        (iou, is_moved): Album(subject.as_compared if is_moved else subject, wanted, iou, paired=paired)
+        for (iou, is_moved), wanted in image_ids.items()
+    }
     made = []
     for selection, rows, total in chosen:
-        album = albums[selection.iou]
+        album = albums[drawn_as(selection)]
         pictures = [album.picture(case) for case in cases(album.evaluation, selection, rows)]
         made.append(Gallery(selection, pictures, total))
     return made

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from detslice.model.selection import ANY, Selection
 from detslice.model.slice_keys import ALL, SLICE_KEY
+from detslice.query import choosing
 from detslice.query.subject import Subject
 from detslice.report import words
 from detslice.report.selections import operating_words
@@ -16,7 +17,7 @@ class Figure(NamedTuple):
     metric: str  # a key of `terms.TERMS`
     name: str
     value: float | None
-    selection: Selection  # the objects that hold it down
+    selection: Selection  # the objects behind it
     interval: str = ""  # of the change if there is one, and otherwise of the value
     baseline: float | None = None
     delta: float | None = None
@@ -28,18 +29,28 @@ def figures(subject: Subject) -> list[Figure]:
 
 
 def _compared(subject: Subject) -> list[Figure]:
-    rows = subject.gate.verdict.comparisons.filter(**EVERYTHING).rows_by_key("metric", named=True, unique=True)
-    shown = {
-        "ap": ("AP", Selection(outcome="lost")),
-        "recall_at_score": ("Recall", Selection(outcome="missed")),
-        "false_positives": ("False positives per image", Selection(outcome="false")),
-        "recall": ("Recall at any score", Selection(outcome="missed", score=ANY)),
-        "iou": ("Mean IoU", Selection(outcome="looser")),
-        "score": ("Mean score", Selection(outcome="less_sure")),
+    rows = subject.gate.verdict.comparisons.filter(**EVERYTHING).rows_by_key(
+        "metric", named=True, include_key=True, unique=True
+    )
+    names = {
+        "ap": "AP",
+        "recall_at_score": "Recall",
+        "false_positives": "False positives per image",
+        "recall": "Recall at any score",
+        "iou": "Mean IoU",
+        "score": "Mean score",
+    }
+    # A figure that is a count leads to what it counts, and any other to what has moved it.
+    score = next(iter(subject.gate.verdict.scores[-1:]), None)
+    counted = {
+        "recall_at_score": Selection(outcome="missed", score=score),
+        "false_positives": Selection(outcome="false", score=score),
+        "recall": Selection(outcome="missed", score=ANY),
     }
     compared = []
-    for metric, (name, selection) in shown.items():
+    for metric, name in names.items():
         if row := rows.get(metric):
+            selection = counted.get(metric) or choosing.of_change(row)[0]
             interval = "" if row["delta_low"] is None else f"({row['delta_low']:+z.3f} to {row['delta_high']:+z.3f})"
             change = (interval, row["baseline"], row["delta"], row["verdict"])
             compared.append(Figure(metric, name, row["candidate"], selection, *change))

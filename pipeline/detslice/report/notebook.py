@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from detslice.model.errors import InputError
-from detslice.model.selection import AGAINST_THE_BASELINE, Selection
+from detslice.model.selection import Selection
 from detslice.model.slice_keys import slice_name
 from detslice.model.wording import count
 from detslice.query.levels import known_iou
@@ -36,7 +36,11 @@ class Chart:
         return f'<img alt="chart" src="data:image/svg+xml;base64,{base64.b64encode(self.svg.encode()).decode()}">'
 
     def save(self, path: PathLike) -> None:
-        Path(path).write_text(self.svg, encoding="utf-8")
+        """As SVG or PNG, by the file's ending."""
+        ending = Path(path).suffix.lower()
+        if ending not in (".svg", ".png"):
+            raise InputError(f"A chart is saved as .svg or .png, and {path} is neither.")
+        Path(path).write_bytes(charts.png(self.svg) if ending == ".png" else self.svg.encode())
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,7 +59,7 @@ class Pictures:
     def __init__(self, subject: Subject, selection: Selection, most: int) -> None:
         chosen = galleries.worst(subject, selection, most)
         self._subject = subject
-        self._gallery = galleries.gallery(subject, chosen, paired=selection.outcome in AGAINST_THE_BASELINE)
+        self._gallery = galleries.gallery(subject, chosen, paired=selection.needs_baseline)
         self.total = chosen.total  # the objects of the whole selection
 
     def __len__(self) -> int:

@@ -31,6 +31,8 @@ class Look(NamedTuple):
 
 
 class Outline(NamedTuple):
+    """The page's `pictures.js` reads these fields in this order."""
+
     corners: Corners  # in the image's pixels
     is_target: bool
     is_own: bool  # it belongs to the case, and is drawn bold and named
@@ -99,10 +101,12 @@ class Album:
         self._images = {row["id"]: row for row in images.select("id", "file_name", "width", "height").to_dicts()}
         self._subject = subject
         self._candidate = _OnImages(subject.evaluation, wanted, iou)
-        self._baseline, self._shared = None, set[str]()
+        self._baseline, self._shared, self._their_target = None, set[str](), dict[int, int | None]()
         if paired and subject.baseline_objects is not None:
             self._baseline = _OnImages(subject.baseline_objects, wanted, iou)
-            self._shared = set(wanted.filter(wanted.is_in(subject.shared_images["id"].implode())))
+            self._shared = set(wanted.to_frame("image_id").filter(subject.pairing.has_image).to_series())
+            numbers = self.evaluation.targets.select("target", theirs=subject.pairing.baseline_target)
+            self._their_target = dict(numbers.rows())
 
     @property
     def evaluation(self) -> Evaluation:
@@ -122,7 +126,7 @@ class Album:
         baseline = None
         if self._baseline and case.image_id in self._shared:
             theirs = self._baseline.on(case.image_id)
-            baseline = _outlines(_counterpart(case, ours, theirs), theirs, scale)
+            baseline = _outlines(_counterpart(case, ours, theirs, self._their_target), theirs, scale)
         outlines = _outlines(case, ours, scale)
         return Picture(case, image, extent, around(corners_of(case.box).scaled(scale), extent), outlines, baseline)
 
@@ -140,12 +144,9 @@ def _size_that_holds(boxes: list[tuple[float, ...]]) -> tuple[float, float]:
     return max(1.0, 1.1 * right), max(1.0, 1.1 * bottom)
 
 
-def _counterpart(case: Case, ours: _Objects, theirs: _Objects) -> Case:
-    """The case with the baseline's numbers: of the target with the same box, and of its like prediction there."""
-    target = prediction = None
-    if case.target is not None:
-        own = ours.targets.filter(target=case.target).select("class_name", *"xywh")
-        target = next(iter(theirs.targets.join(own, on=own.columns)["target"]), None)
+def _counterpart(case: Case, ours: _Objects, theirs: _Objects, their_target: dict[int, int | None]) -> Case:
+    """The case with the baseline's numbers: of the same target, and of its like prediction there."""
+    target, prediction = None if case.target is None else their_target.get(case.target), None
     if case.prediction is not None:
         own = ours.predictions.filter(prediction=case.prediction).select("class_name", *"xywh")
         alike = theirs.predictions.join(own, on="class_name", suffix="_own").filter(iou_with("_own") >= SAME_OBJECT)

@@ -19,10 +19,10 @@ def save_pictures(subject: Subject, gallery: Gallery, folder: Path) -> Saved:
     """Their names start with the evaluation's id, so that two models' files can share a folder."""
     files, blanks = [], 0
     for rank, picture in enumerate(progress.counted(gallery.pictures, "Drawing"), 1):
-        stem = selections.file_stem(subject.evaluation.id or "", gallery.selection, f"{rank:03}", picture.case.image_id)
+        stem = selections.file_stem(subject, gallery.selection, f"{rank:03}", picture.case.image_id)
         drawn = draw(picture, subject.image_folder, gallery.selection.drawn_from, whole=True)
         folder.mkdir(parents=True, exist_ok=True)
         files.append(folder / f"{stem}.jpg")
-        files[-1].write_bytes(drawn.candidate)
+        files[-1].write_bytes(drawn.jpeg)
         blanks += drawn.is_blank
     return Saved(files, blanks)

@@ -9,18 +9,20 @@ from detslice.model.slice_keys import slice_name
 from detslice.query.cases import PREDICTION_WORDS
 from detslice.query.levels import known_iou
 from detslice.query.misses import CAUSES
+from detslice.query.subject import Subject
 
+ID_DIGITS = 12  # the digest at the end of an evaluation's id
 MOST_BYTES = 32  # in one part of a file's name
 # Each outcome's name, what it holds, and which of its objects come first.
 OUTCOMES = {
     "missed": ("Missed targets", "Targets that no prediction finds", "outright misses first, and the largest of them"),
-    "found": ("Found targets", "Targets that a prediction finds", "the loosest first"),
+    "found": ("Found targets", "Targets that a prediction finds", "the lowest IoU first"),
     "false": ("False positives", "Predictions that find no target", "the surest first"),
     "predicted": ("Predictions", "Predictions, without ignored ones", "the surest false ones first"),
     "lost": (
         "Lost targets",
         "Targets that the baseline found and this model does not, outright or at the operating score",
-        "outright losses first, and those that the baseline was surest of",
+        "first those that the baseline found at its operating score, and was surest of",
     ),
     "gained": (
         "Gained targets",
@@ -33,7 +35,7 @@ OUTCOMES = {
         "the surest first",
     ),
     "looser": (
-        "Looser boxes",
+        "Lower IoU",
         "Targets that this model finds with a lower IoU than the baseline's latest run",
         "the largest fall first",
     ),
@@ -45,7 +47,7 @@ OUTCOMES = {
     "mistakes": (
         "Likely label mistakes",
         "Places where sure predictions contradict the labels",
-        "those on which the model's nights agree first",
+        "those on which several runs agree first",
     ),
 }
 
@@ -63,20 +65,24 @@ def title(selection: Selection) -> str:
     return heading if name == "all objects" else f"{heading}: {name}"
 
 
-def file_stem(night: str, selection: Selection, *more: str) -> str:
-    """For files of two models or two selections to lie in one folder. `night` is an evaluation's id, or empty."""
+def file_stem(subject: Subject, selection: Selection, *more: str) -> str:
+    """It differs for any two evaluations and any two selections, so that their files can lie in one folder."""
     given = selection.parameters()
-    conditions = " ".join(f"{name}={given[name]}" for name in selection.conditions if name in given)
-    parts = (slice_name(selection.key), selection.outcome, conditions, *more)
-    return "-".join(filter(None, [night, *map(_in_a_file_name, parts)]))
+    conditions = [f"{name}={given[name]}" for name in (*selection.conditions, "file", "sort") if name in given]
+    if selection.needs_baseline:
+        conditions += [f"against={run[-ID_DIGITS:]}" for run in subject.gate.verdict.bar if run]
+    parts = (slice_name(selection.key), selection.outcome, " ".join(conditions), *more)
+    return "-".join(filter(None, [subject.evaluation.id, *map(_in_a_file_name, parts)]))
 
 
 def _in_a_file_name(text: str) -> str:
-    """Text that is cut ends in a digest of the whole, so that two long names stay apart."""
-    safe = re.sub(r"[^\w=.]+", "_", text).encode()
-    if len(safe) <= MOST_BYTES:
-        return safe.decode()
-    return safe[: MOST_BYTES - 7].decode(errors="ignore") + "_" + hashlib.sha256(safe).hexdigest()[:6]
+    """Text that loses more than its spaces and commas ends in a digest of the whole."""
+    plain = re.sub(r"[ ,]+", "_", text)
+    safe = re.sub(r"[^\w=.-]+", "_", plain).encode()
+    if safe == plain.encode(errors="replace") and len(safe) <= MOST_BYTES:
+        return plain
+    digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:6]
+    return f"{safe[: MOST_BYTES - 7].decode(errors='ignore')}_{digest}"
 
 
 def about(selection: Selection, catalog: Catalog) -> str:

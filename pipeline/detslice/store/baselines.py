@@ -8,6 +8,7 @@ from detslice.model.errors import InputError
 from detslice.model.request import Request
 from detslice.model.verdict import ACCEPTED, PREVIOUS, Baseline, NoBaseline, require_run_count
 from detslice.store.accepted import accepted_baseline
+from detslice.store.folder import Store
 from detslice.store.history import History
 
 
@@ -49,3 +50,11 @@ def _run(history: History, request: Request, name: str) -> str:
     if up_to_then := bisect_right(nights, request.date, key=itemgetter(0)):
         return nights[up_to_then - 1][1]
     raise InputError(f"The baseline '{name}' has no evaluation on '{request.dataset}' by {request.date}.")
+
+
+def last_compared_with(store: Store, evaluation: str) -> str | None:
+    """Of the comparisons that are stored beside a night's own: the baseline of the latest."""
+    prefix = f"{evaluation}+"
+    pairs = [name.removesuffix(".parquet") for name in store.names("comparisons") if name.startswith(prefix)]
+    latest = max(pairs, key=lambda stem: store.file("comparisons", stem).stat().st_mtime, default=None)
+    return latest and latest.removeprefix(prefix)

@@ -7,9 +7,10 @@ import polars as pl
 
 from detslice.model.slice_keys import ALL
 from detslice.model.wording import count
+from detslice.store.baselines import last_compared_with
 from detslice.store.folder import Store
 from detslice.store.history import History
-from detslice.store.receipts import read_receipt
+from detslice.store.receipts import Receipt, read_receipt
 
 _OWN_COLUMNS = ("evaluation", "dataset", "model", "date", "images", "targets", "predictions")
 
@@ -53,7 +54,7 @@ def listed(history: History, chosen: pl.DataFrame) -> list[Listed]:
     for own in chosen.select(_OWN_COLUMNS).iter_rows(named=True):
         evaluation = own["evaluation"]
         metric, value = figures.get(evaluation, (None, None))
-        verdict, report = history.standings.verdict_receipt(evaluation), read_receipt(store, evaluation, "report")
+        verdict, report = _latest_verdict(history, evaluation), read_receipt(store, evaluation, "report")
         night = Listed(
             **own,
             metric=metric,
@@ -66,6 +67,13 @@ def listed(history: History, chosen: pl.DataFrame) -> list[Listed]:
         )
         nights.append(night)
     return nights
+
+
+def _latest_verdict(history: History, evaluation: str) -> Receipt | None:
+    """Its own or, if that has no baseline, the one against the night that it was last compared with."""
+    own = history.standings.verdict_receipt(evaluation)
+    other = None if own and own.about["bar"] else last_compared_with(history.store, evaluation)
+    return history.standings.verdict_receipt(f"{evaluation}+{other}") if other else own
 
 
 def _first_figures(store: Store, evaluations: list[str]) -> dict[str, tuple[str, float | None]]:

@@ -18,7 +18,7 @@ from detslice.model.errors import InputError
 from detslice.model.selection import Selection
 from detslice.model.settings import Strict
 from detslice.query.subject import Subject
-from detslice.report import crops, exports, selections
+from detslice.report import crops, exports
 from detslice.report.page import html
 from detslice.report.page.answers import ADDRESS, QUESTIONS, as_json
 from detslice.report.page.night import live_page
@@ -87,8 +87,7 @@ def _export(nights: Nights, request: Request) -> Response:
     format = parameters.pop("format", "csv")
     selection = Selection.parse(parameters, ADDRESS)
     export = exports.export(subject, selection, format)
-    name = selections.file_stem(str(subject.evaluation.id), selection) + export.suffix
-    attachment = {"Content-Disposition": f'attachment; filename="{quote(name, safe="=")}"'}
+    attachment = {"Content-Disposition": f'attachment; filename="{quote(export.file_name, safe="=")}"'}
     return Response(export.content, headers=attachment, media_type="application/octet-stream")
 
 

@@ -145,3 +145,16 @@ def test_the_report_consults_the_models_earlier_nights_but_each_run_once(tmp_pat
     for day, predictions in enumerate([FIRST, FIRST, SECOND, SECOND], 1):
         night = reported(tmp_path, save(tmp_path, labels([target(A)]), predictions), day)
     assert "c1: not labelled (2 runs agree)" in night.store.report(night.id).read_text()
+
+
+def test_an_export_is_ranked_as_the_command_ranks(tmp_path, cli):
+    for model, predictions in (("a", FIRST), ("b", SECOND)):
+        evaluated(tmp_path, save(tmp_path, labels([target(A)]), predictions), model=model)
+    cli("export", "mistakes", "--evaluation", "b", "--out", "out.csv")
+    assert pl.read_csv(tmp_path / "out.csv").select("x", "runs").rows() == [(101, 2), (300, 1)]
+
+
+def test_the_stored_report_consults_a_baseline_of_another_model(tmp_path):
+    evaluated(tmp_path, save(tmp_path, labels([target(A)]), FIRST), model="a")
+    night = reported(tmp_path, save(tmp_path, labels([target(A)]), SECOND), model="b", baseline="a")
+    assert "c1: not labelled (2 runs agree)" in night.store.report(night.id).read_text()

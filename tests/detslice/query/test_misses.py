@@ -21,14 +21,14 @@ def captions(result):
 @pytest.mark.parametrize(
     ("predictions", "caption"),
     [
-        ([], "no confident prediction"),
-        ([found(LOOSE, 0.02)], "no confident prediction"),
-        ([found(A, 0.49, label=2)], "no confident prediction"),
-        ([found(LOOSE, 0.5)], "box too loose"),
+        ([], "not found at any score"),
+        ([found(LOOSE, 0.02)], "not found at any score"),
+        ([found(A, 0.49, label=2)], "not found at any score"),
+        ([found(LOOSE, 0.5)], "box is off"),
         ([found(A, 0.6, label=2)], "taken for c2"),
         ([found(A, 0.3)], "score too low (0.30)"),
         ([found(A, 0.3), found(LOOSE, 0.4)], "score too low (0.30)"),
-        ([found(A, 0.3), found(LOOSE, 0.8)], "box too loose"),
+        ([found(A, 0.3), found(LOOSE, 0.8)], "box is off"),
         ([found(A, 0.3), found(LOOSE, 0.8), found(A, 0.6, label=2)], "taken for c2"),
     ],
 )
@@ -37,7 +37,7 @@ def test_a_miss_is_captioned_by_what_happens_at_the_operating_score(predictions,
 
 
 def test_a_wrong_class_must_reach_its_own_deployed_score():
-    assert captions(scene([found(A, 0.6, label=2)], deployed={"c2": 0.7})) == ["c1: no confident prediction"]
+    assert captions(scene([found(A, 0.6, label=2)], deployed={"c2": 0.7})) == ["c1: not found at any score"]
 
 
 def test_tides_counts_still_blame_a_faint_loose_box():

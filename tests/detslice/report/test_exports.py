@@ -54,18 +54,21 @@ def test_a_tool_gets_every_label_of_the_selected_images_and_no_other_image(resul
 @pytest.mark.parametrize("format", FORMATS)
 def test_the_selected_object_says_why(results, cli, tmp_path, format):
     cli("export", "all", "--format", format, "--out", FORMATS[format], "--results", results)
-    assert ": no confident prediction" in (tmp_path / FORMATS[format]).read_text()
+    assert ": not found at any score" in (tmp_path / FORMATS[format]).read_text()
 
 
 @pytest.mark.parametrize("what", [["mistakes"], ["all", "--outcome", "false"]])
 @pytest.mark.parametrize("format", ["coco", "cvat"])
-def test_a_suggested_box_cannot_pass_for_a_label(results, cli, format, what):
+def test_a_suggestion_that_nobody_accepted_is_read_back_as_no_label(results, cli, format, what):
     cli("export", *what, "--format", format, "--out", FORMATS[format], "--results", results)
-    assert [(row[1], row[2], row[4]) for row in as_labels(FORMATS[format])] == [
-        (f"{ODD} (suggested)", X, None),
-        ("cat", A, None),
-        ("cat", B, "object"),
-    ]
+    assert [(row[1], row[2], row[4]) for row in as_labels(FORMATS[format])] == [("cat", A, None), ("cat", B, "object")]
+    assert "1 suggested by a model and not accepted" in detslice.evaluate(FORMATS[format], []).account.lines[0]
+
+
+def test_a_suggestion_that_is_given_its_class_is_a_label(results, cli, tmp_path):
+    cli("export", "mistakes", "--out", "out.xml", "--results", results)
+    file(tmp_path / "out.xml", (tmp_path / "out.xml").read_text().replace(' (suggested)" source', '" source'))
+    assert as_labels("out.xml")[0][1:3] == (ODD, X)
 
 
 def test_label_studio_gets_suggestions_as_predictions(results, cli):
@@ -130,3 +133,26 @@ def test_too_many_objects_are_refused(results, cli, monkeypatch):
 
 def test_an_unknown_format_is_refused(results, cli):
     assert "The formats are csv, coco" in cli("export", "all", "--format", "yolo", "--results", results).err
+
+
+def test_a_file_name_that_ends_in_its_own_stem_is_kept(tmp_path, cli):
+    (tmp_path / "images").mkdir()
+    Image.new("RGB", (50, 50)).save(tmp_path / "images" / "g.jpg")
+    evaluated(tmp_path, save(tmp_path, labels([target(A)], [{"id": 1, "file_name": "g.jpg"}]), []))
+    cli("export", "all", "--out", "out.json")
+    assert json.loads((tmp_path / "out.json").read_text())["images"][0]["file_name"] == "g.jpg"
+
+
+def test_exports_that_differ_in_anything_lie_apart_in_a_new_folder(results, cli, tmp_path):
+    ways = [["--file", "c++"], ["--file", "c#"], ["--format", "coco"], ["--format", "label-studio"], ["--sort", "area"]]
+    for way in ways:
+        cli("export", "all", *way, "--out", "new/", "--results", results)
+    assert len(list((tmp_path / "new").iterdir())) == len(ways)
+
+
+def test_a_result_exports_as_the_command_does_but_over_no_file(results, cli, tmp_path):
+    cli("export", "cat", "--outcome", "found", "--out", "command.xml", "--results", results)
+    detslice.load(results).export(tmp_path / "python.xml", "cat", "found")
+    assert (tmp_path / "python.xml").read_text() == (tmp_path / "command.xml").read_text()
+    with pytest.raises(detslice.InputError, match="exists already"):
+        detslice.load(results).export(tmp_path / "python.xml")

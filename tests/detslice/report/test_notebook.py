@@ -1,9 +1,11 @@
 """What a `Result` shows in a notebook."""
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 import detslice
+from detslice.project import prune
 from tests.support.projects import evaluated
 from tests.support.scenes import A, file, labels, save, target
 from tests.support.small_project import bad, document, good
@@ -64,8 +66,20 @@ def test_a_chart_that_cannot_be_drawn_is_refused(result, arguments):
         result.chart(*arguments)
 
 
-def test_lost_targets_are_shown_beside_the_baseline(result, baseline):
-    assert result.pictures("c1", "lost", limit=2, baseline=baseline)._repr_html_().count("<img ") == 4
+def test_lost_targets_are_shown_beside_the_baseline(result, baseline, tmp_path):
+    (path,) = result.pictures("c1", "lost", limit=1, baseline=baseline).save(tmp_path)
+    assert Image.open(path).size == (2 * 1280 + 4, 1280)
+
+
+def test_a_chart_is_saved_as_its_ending_says(result, tmp_path):
+    result.chart().save(tmp_path / "chart.png")
+    assert Image.open(tmp_path / "chart.png").format == "PNG"
+
+
+def test_a_pruned_night_still_has_a_report(tmp_path):
+    old, _ = (evaluated(tmp_path, save(tmp_path, document(), own), day) for day, own in enumerate((bad(), good()), 1))
+    prune.remove(prune.prunable(old.store, keep=1).paths)
+    assert "This night was pruned" in detslice.load(old.store.root, old.id).report().html
 
 
 def test_pictures_can_be_saved(result, tmp_path):
@@ -79,7 +93,7 @@ def test_the_report_works_in_a_notebooks_frame(result, baseline, browser, tmp_pa
         frame.get_by_role("link", name="Slices", exact=True).click()
         frame.get_by_role("button", name="Value").click()
         cell(frame, "c1, no occlusion").click()
-        expect(frame.locator("#cell-pictures code")).to_have_text(
+        expect(frame.locator("#cell-pictures .command")).to_have_text(
             'result.pictures("class=c1, occlusion=none", outcome="missed")'
         )
     assert "1 regression" in (tmp_path / "r.html").read_text()

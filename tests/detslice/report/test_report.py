@@ -60,6 +60,14 @@ def test_a_crop_opens_beside_the_baselines(night, visit):
     )
 
 
+def test_a_crop_opens_at_its_own_iou_although_another_gallery_has_the_same_target(tmp_path, visit):
+    # IoU 2/3: it is found at 0.5, if only with a low score, and is not found at 0.75.
+    paths = save(tmp_path, labels([target(A)]), [found([10, 10, 20, 30], 0.3)])
+    page = visit(reported(tmp_path, paths, floors=["recall >= 0.5 at iou 0.75"]))
+    page.locator("#misses .tile").click()
+    expect(page.locator("#stage .label")).to_have_text(["c1 0.30: score too low", "c1: missed"])
+
+
 def test_a_reason_and_a_pocket_each_have_their_pictures(tmp_path, visit):
     photographs.write_images(tmp_path / "images", "brightness")
     document, predictions = photographs.scene()

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 import detslice
 from detslice.model.slice_keys import SLICE_KEY, slice_name
+from tests.support import small_project as small
 from tests.support.projects import NIGHTS, evaluated
 from tests.support.scenes import A, B, found, labels, row, save, target
 from tests.support.viewer import HOSTILE, cell, natural_width, pages, viewing
@@ -129,11 +130,32 @@ def test_the_last_page_has_the_rest(night, visit):
     expect(page.locator("#objects-list .tile")).to_have_count((misses - 1) % 24 + 1)
 
 
+def test_a_page_beyond_the_last_is_the_last(night, visit):
+    pages_of_misses = -(-night.tables.by_class["fn"].sum() // 24)
+    expect(visit("view=objects&page=999").locator(".pager")).to_contain_text(f"Page {pages_of_misses} of")
+
+
+def test_back_takes_a_filters_text_back_too(visit):
+    page = visit("view=objects&file=11")
+    page.select_option("#objects-sort", "area")
+    page.locator("#objects-file").fill("12")
+    page.wait_for_url("**file=12*")
+    page.go_back()
+    expect(page.locator("#objects-file")).to_have_value("11")
+
+
 def test_filters_narrow_the_objects(night, visit):
     page = visit("view=objects&page=2")
     page.select_option("#objects-class_name", "car")
     page.select_option("#objects-occlusion", "heavy")
     true = row(night.tables.slices, iou_threshold=0.5, score_threshold=0.5, class_name="car", occlusion="heavy")
+    expect_objects(page, true["fn"])
+
+
+def test_an_attribute_narrows_the_objects(night, visit):
+    page = visit("view=objects")
+    page.select_option("#objects-attribute", label="weather: fog")
+    true = row(night.tables.slices, iou_threshold=0.5, score_threshold=0.5, attribute="weather", value="fog")
     expect_objects(page, true["fn"])
 
 
@@ -187,10 +209,25 @@ def test_both_panes_zoom_together(opened):
 
 def test_the_keyboard_steps_to_the_next_case_and_closes(opened):
     opened.keyboard.press("ArrowRight")
-    expect(opened.locator("#lightbox-position")).to_have_text("2 of these 24")
+    expect(opened.locator("#lightbox-position")).to_have_text(re.compile(r"^2 of \d{3}$"))
     opened.keyboard.press("Escape")
     expect(opened.locator("#lightbox")).to_be_hidden()
     assert "image=" not in opened.url
+
+
+def test_stepping_goes_on_into_the_next_page_and_back(visit):
+    page = visit("view=objects")
+    page.locator("#objects-list .tile").last.click()
+    expect(page.locator("#lightbox-position")).to_have_text(re.compile("^24 of"))
+    for key, position in (("ArrowRight", 25), ("ArrowRight", 26), ("ArrowLeft", 25), ("ArrowLeft", 24)):
+        page.keyboard.press(key)
+        expect(page.locator("#lightbox-position")).to_have_text(re.compile(f"^{position} of"))
+
+
+def test_an_image_is_drawn_at_its_pictures_iou_and_not_at_one_that_is_switched_off(visit_scene):
+    page = visit_scene(labels([target(A)]), [found([10, 10, 20, 30], 0.3)], "view=slices&iou=0.75&metric=ap50")
+    page.locator("#cell-pictures .tile").click()
+    expect(page.locator("#stage .label")).to_have_text(["c1 0.30: score too low", "c1: missed"])
 
 
 def test_reloading_keeps_the_image_and_back_closes_it(opened):
@@ -238,6 +275,23 @@ def test_a_cell_is_marked_only_if_the_figure_that_it_shows_regressed(night, visi
     assert sorted(marked) == sorted(map(slice_name, regressed.select(SLICE_KEY).to_dicts()))
 
 
+def test_a_value_on_other_labels_than_the_verdicts_has_no_mark(visit_scene, tmp_path):
+    evaluated(tmp_path, save(tmp_path, small.document(), small.good()), model="old")
+    more, grown = range(61, 101), small.document()
+    grown["images"] += [{"id": image, "file_name": f"{image}.png"} for image in more]
+    grown["annotations"] += [target(A, image, occlusion=0) for image in more]
+    page = visit_scene(grown, small.bad() + [found(A, 0.9, n) for n in more], "view=slices", baseline="old")
+    expect(cell(page, "all objects")).to_have_text("0.63160")  # 100 of 160, where the verdict has 60 of 120
+    expect(cell(page, "heavy occlusion")).to_have_text("0.00was 1.00")
+
+
+def test_a_confusion_that_only_the_baseline_has_is_listed(visit_scene, tmp_path):
+    document = labels([target(A), target(B, label=2)], classes=(1, 2))
+    evaluated(tmp_path, save(tmp_path, document, [found(A, label=2), found(B, label=2)]), model="old")
+    page = visit_scene(document, [found(A), found(B, label=2)], "view=errors", baseline="old")
+    expect(page.locator("#pairs td")).to_have_text(["c1", "c2", "0", "1", "0"])
+
+
 def test_the_thresholds_do_not_pretend_to_apply_to_ap(visit):
     page = visit("view=slices&iou=0.9&metric=ap")
     expect(page.locator("#heat-iou")).to_have_value("0.5 to 0.95")
@@ -280,6 +334,12 @@ def test_the_home_page_lists_the_verdicts_and_compares_any_two(nights, visit):
     page.select_option("[name=baseline]", nights[2].id)
     page.get_by_role("button", name="Compare").click()
     expect(page.locator("#improved h3").first).to_contain_text("pedestrian, heavy occlusion")
+
+
+def test_a_baseline_of_several_runs_is_named_in_the_bar(nights, viewer, visit):
+    page = visit()
+    page.goto(f"{viewer.url}/night/{nights[2].id}?baseline={nights[0].id},{nights[1].id}")
+    expect(page.locator("[name=baseline] option:checked")).to_contain_text("the mean of 2 runs")
 
 
 def test_another_baseline_keeps_the_view(nights, visit):

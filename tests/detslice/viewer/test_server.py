@@ -118,6 +118,13 @@ def test_comparing_two_nights_writes_nothing(tmp_path):
     assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")} == before
 
 
+def test_the_home_page_has_the_verdict_of_a_comparison_made_afterwards(tmp_path, cli):
+    old, new = two_nights(tmp_path)
+    cli("compare", old.id, new.id)
+    with viewing(new.store.root) as viewer:
+        assert '<span class="badge regressed">regressed</span>' in viewer.get("/").text
+
+
 def test_a_night_that_comes_later_is_there_on_reloading(tmp_path):
     with viewing(tmp_path / "results") as viewer:
         assert "no complete evaluation yet" in viewer.get("/").text

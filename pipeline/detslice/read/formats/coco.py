@@ -10,7 +10,7 @@ from detslice.model.errors import InputError
 from detslice.model.paths import Location
 from detslice.model.reading import Options, Reading
 from detslice.model.wording import count, some
-from detslice.read import conform, names, records
+from detslice.read import conform, names, records, suggestions
 from detslice.read.source import Source
 
 _UNUSED = ("bbox", "segmentation", "keypoints", "num_keypoints")
@@ -48,6 +48,7 @@ def from_document(document: Any, source: str, options: Options, unused: Sequence
                 raise InputError(f"{source}: no row has a '{key}', only {some(keys, 10)}.{hint}")
             frame = frame.with_columns(pl.Series(field, [], pl.String))
     frame = frame.with_columns(records.box_columns([row.get("bbox") for row in rows]))
+    frame, classes, skipped = suggestions.accepted(frame, classes)
     return conform.reading(
         "coco",
         frame,
@@ -62,6 +63,7 @@ def from_document(document: Any, source: str, options: Options, unused: Sequence
         labels_are=names.label_kind(label_column) if label_column else "ids",
         protocol="citypersons" if of_citypersons else "coco",
         notes=notes,
+        skipped=skipped,
     )
 
 

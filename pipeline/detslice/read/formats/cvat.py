@@ -13,7 +13,7 @@ from detslice.model.errors import InputError
 from detslice.model.paths import Location, stem
 from detslice.model.reading import Options, Reading
 from detslice.model.wording import some
-from detslice.read import conform, extents, names, records, splits
+from detslice.read import conform, extents, names, records, splits, suggestions
 from detslice.read.files import read_xml
 from detslice.read.nested import SHAPELESS, Record
 from detslice.read.source import Source
@@ -49,6 +49,7 @@ def read(source: Source, options: Options) -> Reading:
         [(name.text or "").strip() for name in root.iterfind("meta/*/labels/label/name")], dtype=pl.String
     )
     declared = declared.unique(maintain_order=True)
+    frame, classes, skipped = suggestions.accepted(frame, conform.classes(declared, declared, str(path)))
     return conform.reading(
         "cvat",
         frame,
@@ -56,12 +57,12 @@ def read(source: Source, options: Options) -> Reading:
         options,
         "xyxy",
         images=conform.images(records.columns(images, str(path)) if images else pl.DataFrame(schema=["id"]), str(path)),
-        classes=conform.classes(declared, declared, str(path)),
+        classes=classes,
         lists_every_image=True,
         lists_every_class=len(declared) > 0,
         row_name="box",
         labels_are="names",
-        skipped={SHAPELESS: sum(1 for shape in root.iterfind("*/*") if shape.tag in _WITHOUT_AREA)},
+        skipped=skipped | {SHAPELESS: sum(1 for shape in root.iterfind("*/*") if shape.tag in _WITHOUT_AREA)},
     )
 
 

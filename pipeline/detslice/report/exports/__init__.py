@@ -9,6 +9,7 @@ from detslice.model.selection import Selection
 from detslice.query.subject import Subject
 from detslice.report.exports import coco, cvat, label_studio, table
 from detslice.report.exports.content import Content, gather
+from detslice.report.selections import file_stem
 
 
 class Format(NamedTuple):
@@ -18,7 +19,7 @@ class Format(NamedTuple):
 
 class Export(NamedTuple):
     content: bytes
-    suffix: str
+    file_name: str  # unless another is chosen
     objects: int
     images: int
 
@@ -31,9 +32,9 @@ FORMATS = {
 }
 
 
-def format_of(path: Path | None) -> str:
+def format_of(path: Path) -> str:
     """By its ending. A JSON file is taken to be COCO's."""
-    suffix = path.suffix.lower() if path else ""
+    suffix = path.suffix.lower()
     return next((name for name, format in FORMATS.items() if format.suffix == suffix), "csv")
 
 
@@ -43,4 +44,5 @@ def export(subject: Subject, selection: Selection, format: str) -> Export:
         raise InputError(f"Unknown format '{format}'. The formats are {', '.join(FORMATS)}.")
     content = gather(subject, selection)
     suffix, write = FORMATS[name]
-    return Export(write(content), suffix, len(content.rows), content.rows["image_id"].n_unique())
+    file_name = file_stem(subject, selection, *([] if name == "csv" else [name])) + suffix
+    return Export(write(content), file_name, len(content.rows), content.rows["image_id"].n_unique())

@@ -6,6 +6,7 @@ selected ones have a note. Selected predictions come along as *suggestions*, whi
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 import polars as pl
@@ -17,11 +18,12 @@ from detslice.query import objects
 from detslice.query.cases import Box, Case, Row, box_of, cases
 from detslice.query.levels import at_iou
 from detslice.query.subject import Subject
+from detslice.read import suggestions
 from detslice.report.pictures import image_size
 
 MOST_OBJECTS = 1_000_000
 NOTE = "review"  # the attribute that says why an object was selected
-SUGGESTED = "{} (suggested)"  # a suggestion's class, where a format has no place for predictions
+SUGGESTED = "{}" + suggestions.ENDING  # a suggestion's class, where a format has no place for predictions
 
 
 class Labelled(NamedTuple):
@@ -59,7 +61,7 @@ class Content:
         images = catalog.images.select("id", "file_name", "width", "height", image_id="id").filter(is_wanted)
         by_id = {image["id"]: image for image in images.iter_rows(named=True)}
         labels = self._labels(is_wanted).rows_by_key("image_id", named=True)
-        suggestions = self._suggestions().rows_by_key("image_id", named=True)
+        suggested = self._suggestions().rows_by_key("image_id", named=True)
         for image_id in image_ids:
             image = by_id[image_id]
             size = image_size(image, self.subject.image_folder)
@@ -74,14 +76,14 @@ class Content:
                 self.file_name(image),
                 (round(size[0]), round(size[1])) if size else None,
                 [_label(row, scale) for row in labels.get(image_id, [])],
-                [_suggestion(row, scale) for row in suggestions.get(image_id, [])],
+                [_suggestion(row, scale) for row in suggested.get(image_id, [])],
             )
 
     def file_name(self, image: Row) -> str:
         """A tool finds an image by its whole name, of which some labels give only the stem."""
         folder, given = self.subject.image_folder, str(image["file_name"] or image["id"])
         found = folder.find(image) if folder else None
-        if found is not None and given.lower().endswith(found.stem.lower()):
+        if found is not None and PurePosixPath(given).name.lower() == found.stem.lower():
             return given + found.suffix
         return given
 
@@ -120,7 +122,8 @@ def gather(subject: Subject, selection: Selection) -> Content:
             f"The selection has {total:,} objects, and an export takes at most {MOST_OBJECTS:,}. "
             "Narrow it, or query the Parquet tables."
         )
-    return Content(subject, selection, rows, cases(at_iou(subject.evaluation, selection.iou), selection, rows))
+    evaluation = at_iou(subject.for_selection(selection).evaluation, selection.iou)
+    return Content(subject, selection, rows, cases(evaluation, selection, rows))
 
 
 def _scaled(row: Row, scale: tuple[float, float]) -> Box:

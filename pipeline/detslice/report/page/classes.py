@@ -20,17 +20,21 @@ def confusions(subject: Subject) -> dict[str, Any]:
     other_false = errors.group_by("class_name").agg(other_false=pl.sum("confident")).collect()
     classes = evaluation.by_class.join(other_false, on="class_name", how="left", maintain_order="left")
 
-    pairs = evaluation.confusions
-    pairs = pairs.head(int((pairs["confident"] > 0).sum()) + MOST_FAINT_PAIRS)
+    pairs, in_use = evaluation.confusions, pl.col("confident")
     if subject.baseline and not subject.baseline.lacks("confusions"):
-        before = subject.baseline.evaluation.confusions.select("class_name", "predicted_as", before="confident")
-        pairs = pairs.join(before, on=["class_name", "predicted_as"], how="left", maintain_order="left")
-        pairs = pairs.with_columns(pl.col("before").fill_null(0))
+        theirs = subject.baseline.evaluation.confusions.filter(in_use > 0)
+        before = theirs.select("class_name", "predicted_as", before="confident")
+        both = pairs.join(
+            before, on=["class_name", "predicted_as"], how="full", coalesce=True, maintain_order="left_right"
+        )
+        in_use = pl.max_horizontal("confident", "before")
+        pairs = both.fill_null(0).sort(in_use, descending=True, maintain_order=True)
+    listed = pairs.head(len(pairs.filter(in_use > 0)) + MOST_FAINT_PAIRS)
     return {
         "classes": classes.select("class_name", "targets", "tp", "fn", pl.col("other_false").fill_null(0)).to_dicts(),
         "other_errors": ",".join(OTHER_ERRORS),
-        "pairs": pairs.to_dicts(),
-        "all_pairs": len(evaluation.confusions),
+        "pairs": listed.to_dicts(),
+        "all_pairs": len(pairs),
     }
 
 

@@ -2,13 +2,14 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from detslice.model import links
 from detslice.model.wording import count, printable
@@ -41,9 +42,18 @@ def environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     made.filters |= {"number": words.number, "counted": count, "text": printable, "grouped": "{:,}".format}
-    made.filters |= {"signed": "{:+z.3f}".format, "json": _embedded_json, "data_url": crops.data_url}
+    made.filters |= {"signed": _signed, "with_code": _with_code, "json": _embedded_json, "data_url": crops.data_url}
     made.globals |= {"words": words, "links": links, "terms": TERMS}
     return made
+
+
+def _signed(change: float) -> str:
+    return f"{change:+.3f}" if round(change, 3) else "0.000"
+
+
+def _with_code(sentence: str) -> Markup:
+    """Messages have settings and commands between backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(printable(sentence))))
 
 
 def _embedded_json(value: Any) -> Markup:

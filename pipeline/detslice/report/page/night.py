@@ -4,10 +4,10 @@ from typing import Any, NamedTuple, get_args
 
 import polars as pl
 
-from detslice.model.selection import AGAINST_THE_BASELINE, Outcome, Selection
+from detslice.model.selection import Outcome, Selection
 from detslice.model.slice_keys import ALL
 from detslice.model.wording import METRIC_NAMES, count
-from detslice.query import misses
+from detslice.query import choosing, misses
 from detslice.query.evaluation import Evaluation
 from detslice.query.subject import Subject
 from detslice.report import headline, selections
@@ -19,7 +19,8 @@ from detslice.report.page.terms import TERMS, VERDICT_WORDS
 
 _SCRIPTS = (
     *("dom.js", "theme.js", "busy.js", "terms.js", "address.js", "source.js", "tables.js", "chart.js"),
-    *("pictures.js", "lightbox.js", "objects.js", "details.js", "heatmap.js", "confusions.js", "scores.js", "night.js"),
+    *("pictures.js", "lightbox.js", "objects.js"),
+    *("details.js", "heat_cells.js", "heat_table.js", "heatmap.js", "confusions.js", "scores.js", "night.js"),
 )
 
 
@@ -67,6 +68,7 @@ def _render(subject: Subject, leads: Overview, live: Live | None, offline: Offli
         "errors": evaluation.scan("errors").filter(**headline.EVERYTHING).collect().to_dicts(),
         "causes": misses.counts(evaluation) if has_objects else None,
         "cause_words": misses.CAUSES,
+        "selection_title": selections.title,
         "verdict_words": VERDICT_WORDS,
         "thresholds": evaluation.thresholds.select("class_name", "score_threshold", "recall").rows_by_key("class_name"),
         "missing_images": _missing_images(subject, offline),
@@ -106,8 +108,11 @@ def _setup(subject: Subject, live: Live | None, offline: Offline | None) -> dict
         "usual_score": catalog.usual_score,
         "operating": selections.operating_words(catalog),
         "has_deployed": bool(catalog.settings.deployed),
+        "has_moved_scores": bool(subject.gate.verdict.scores),
         "page_size": PAGE,
         "outcomes": [_outcome(outcome) for outcome in get_args(Outcome)],
+        "errors": {"targets": ["classification", "localization", "missed"], "predictions": choosing.FALSE_TYPES},
+        "telling": choosing.TELLING,
         "causes": misses.CAUSES,
         "metrics": METRIC_NAMES,
         "terms": TERMS,
@@ -122,7 +127,7 @@ def _outcome(outcome: Outcome) -> dict[str, Any]:
         "name": selections.OUTCOMES[outcome][0],
         "table": selection.table,
         "conditions": selection.conditions,
-        "needs_baseline": outcome in AGAINST_THE_BASELINE,
+        "needs_baseline": selection.needs_baseline,
     }
 
 

@@ -20,27 +20,35 @@ Number = Annotated[int, Field(ge=0, lt=2**62)]
 
 
 class ImageQuestion(Strict):
+    """A case, with all that decides how its image is drawn. The view's own thresholds may be others."""
+
     image: str
     target: Number | None = None
     prediction: Number | None = None
     doubt: bool = False  # the case doubts the labels
-    iou: float | None = None
+    at_iou: float | None = None
+    as_compared: bool = False  # at the verdict's scores
 
 
 def gallery_answer(subject: Subject, gallery: Gallery) -> dict[str, Any]:
     selection = gallery.selection
+    drawn = {
+        "at_iou": selection.parameters().get("iou"),
+        "as_compared": selection.needs_baseline,
+        "cut": selection.drawn_from,
+    }
+    cropped = (picture.cropped(selection.drawn_from, MOST_IN_A_CROP) for picture in gallery.pictures)
     return {
         "title": selections.title(selection),
         "about": selections.about(selection, subject.catalog),
         "total": gallery.total,
-        "threshold": selection.drawn_from,
-        "pictures": [_picture(picture.cropped(selection.drawn_from, MOST_IN_A_CROP)) for picture in gallery.pictures],
+        "pictures": [_picture(picture) | drawn for picture in cropped],
     }
 
 
 def image_answer(subject: Subject, asked: ImageQuestion) -> dict[str, Any]:
     """Every box of the image, at any score."""
-    album = Album(subject, [asked.image], asked.iou, paired=True)
+    album = Album(subject.as_compared if asked.as_compared else subject, [asked.image], asked.at_iou, paired=True)
     table, number = ("targets", "target") if asked.prediction is None else ("predictions", "prediction")
     rows = album.evaluation.table(table)
     own = rows.filter(rows[number].eq_missing(getattr(asked, number)))

@@ -83,6 +83,8 @@ def _detailed(subject: Subject, of_findings: list[Selection]) -> list[slices.Key
 
 
 def _chosen(subject: Subject, of_findings: list[Selection]) -> Iterator[galleries.Chosen]:
+    if not subject.candidate.has_objects:
+        return
     sizes = {selection: MISTAKES if selection.outcome == "mistakes" else STRIP for selection in of_findings}
     if subject.image_folder:  # boxes on blank frames are not worth the time
         sizes |= {selection: PER_CELL for selection in _of_cells(subject) if selection not in sizes}

@@ -3,7 +3,7 @@
 VERDICT_WORDS = {
     "regressed": "▼ worse",
     "improved": "▲ better",
-    "no_change": "no change",
+    "no_change": "no clear change",
     "shifted": "shifted",
     "unproven": "unproven",
     "too_few": "too few",
@@ -54,8 +54,8 @@ TERMS = {
     "too_few": "There are too few targets or images to test it.",
     # Types of error
     "classification": "Right place, wrong class.",
-    "localization": "Right class, but the box is too loose.",
-    "both": "Wrong class, and the box is too loose.",
+    "localization": "Right class, but the box fits too badly: it is too large, too small or shifted.",
+    "both": "Wrong class, and the box fits badly too.",
     "duplicate": "Its target was already found by a surer prediction.",
     "background": "No target is near it.",
     "missed": "No prediction came near the target, at any score.",

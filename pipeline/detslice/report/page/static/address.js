@@ -51,6 +51,10 @@ addEventListener("click", (event) => {
 /** Let a control set one entry of the address. Its value goes through `changes` to say which others go with it. */
 function bind(control, name, changes = (value) => ({ [name]: value })) {
   const isTyped = control.tagName === "INPUT" && control.type !== "checkbox";
-  const apply = () => address.change(changes(control.value), { replace: isTyped });
+  const apply = () => {
+    control.isAhead = false;
+    address.change(changes(control.value), { replace: isTyped });
+  };
+  control.addEventListener("input", () => (control.isAhead = true));
   control.addEventListener("input", isTyped ? debounced(control.type === "range" ? 40 : 250, apply) : apply);
 }

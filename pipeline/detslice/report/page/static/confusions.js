@@ -1,13 +1,12 @@
 // The confusion matrix, with the background, and the list of confused pairs.
 
 const confusions = (() => {
-  const MOST_CLASSES = 20,
-    MOST_PAIRS = 100;
+  const MOST_CLASSES = 20;
+  const MOST_PAIRS = 100;
   const matrix = byId("matrix");
   let shown = null;
 
-  const pairLink = (pair, score) =>
-    objectsLink({ outcome: "false", class_name: pair.predicted_as, labelled: pair.class_name, score });
+  const ofPair = (pair) => ({ outcome: "false", class_name: pair.predicted_as, labelled: pair.class_name });
 
   /** Those that match, and those that they are most confused with. */
   function chosenClasses({ classes, pairs }, matches) {
@@ -48,7 +47,7 @@ const confusions = (() => {
           : el("span", { class: "cell empty" }),
       );
     const inner = (labelled, { class_name }) => {
-      if (labelled.class_name === class_name)
+      if (labelled.class_name === class_name) {
         return cell(
           labelled.tp,
           labelled.targets,
@@ -56,13 +55,14 @@ const confusions = (() => {
           `${class_name} found`,
           objectsLink({ outcome: "found", class_name }),
         );
+      }
       const pair = pairs.get(JSON.stringify([labelled.class_name, class_name]));
       return cell(
         pair?.confident,
         labelled.targets,
         "false",
         `${labelled.class_name} predicted as ${class_name}`,
-        pair && pairLink(pair),
+        pair && objectsLink(ofPair(pair)),
       );
     };
     const heading = (scope, name) => el("th", { scope, title: name }, el("span", {}, name));
@@ -115,9 +115,10 @@ const confusions = (() => {
       ),
     );
     setTabStop(matrix, "a");
+    const hint = "Name a class to see those that it is confused with.";
     const isCut = chosen.length < answer.classes.length;
     byId("matrix-cut").textContent = isCut
-      ? `These are ${chosen.length} of ${counted(answer.classes.length, "class")}, the most confused. Name a class to see those that it is confused with.`
+      ? `These are ${chosen.length} of ${counted(answer.classes.length, "class")}, the most confused. ${hint}`
       : "";
   }
 
@@ -125,39 +126,23 @@ const confusions = (() => {
     const pairs = answer.pairs.filter((pair) => matches(pair.class_name) || matches(pair.predicted_as));
     if (!pairs.length) return el("p", { class: "quiet" }, "There are none.");
     const hasBaseline = "before" in pairs[0];
-    const names = [
+    const header = [
       "Labelled",
       "Predicted",
       "At the operating score",
       ...(hasBaseline ? ["The baseline's"] : []),
       "At any score",
     ];
-    const line = (pair) =>
-      el(
-        "tr",
-        {},
-        el("td", { class: "name" }, pair.class_name),
-        el("td", { class: "name" }, pair.predicted_as),
-        el("td", {}, pair.confident ? el("a", { href: pairLink(pair) }, grouped(pair.confident)) : "0"),
-        hasBaseline && el("td", {}, grouped(pair.before)),
-        el("td", {}, el("a", { href: pairLink(pair, "any") }, grouped(pair.count))),
-      );
+    const line = (pair) => [
+      pair.class_name,
+      pair.predicted_as,
+      countLink(pair.confident, ofPair(pair)),
+      ...(hasBaseline ? [grouped(pair.before)] : []),
+      countLink(pair.count, { ...ofPair(pair), score: "any" }),
+    ];
     const listed = Math.min(pairs.length, MOST_PAIRS);
     const isCut = listed < pairs.length || answer.pairs.length < answer.all_pairs;
-    const table = el(
-      "table",
-      { id: "pairs", class: "sortable" },
-      el(
-        "thead",
-        {},
-        el(
-          "tr",
-          {},
-          names.map((name, n) => el("th", { scope: "col", class: n < 2 && "name" }, name)),
-        ),
-      ),
-      el("tbody", {}, pairs.slice(0, MOST_PAIRS).map(line)),
-    );
+    const table = dataTable({ id: "pairs", class: "sortable" }, header, pairs.slice(0, MOST_PAIRS).map(line), 2);
     arrangeTable(table, address.state);
     return [
       el("div", { class: "scroll tall" }, table),
@@ -165,7 +150,7 @@ const confusions = (() => {
         el(
           "p",
           { class: "quiet" },
-          `These are the first ${listed}${isFiltered ? " that match," : ""} of ${counted(answer.all_pairs, "pair")} in the table confusions.`,
+          `These are the first ${listed}${isFiltered ? " that match," : ""} of ${counted(answer.all_pairs, "pair")}.`,
         ),
     ];
   }

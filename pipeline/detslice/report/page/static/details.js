@@ -3,14 +3,6 @@
 const verdictBadge = (verdict) => el("span", { class: `badge ${verdict}` }, term(verdict, setup.verdicts[verdict]));
 
 const details = (() => {
-  const CHANGE_OUTCOMES = {
-    ap: "lost",
-    recall: "lost",
-    recall_at_score: "lost",
-    false_positives: "new_false",
-    iou: "looser",
-    score: "less_sure",
-  };
   const SHORT_NAMES = {
     ap: "AP",
     recall_at_score: "Recall",
@@ -20,9 +12,8 @@ const details = (() => {
     score: "Mean score",
   };
 
-  /** The objects that tell of a change. Where more is found now, those are the gained ones. */
-  const outcomeOf = (metric, delta) =>
-    CHANGE_OUTCOMES[metric] === "lost" && delta > 0 ? "gained" : CHANGE_OUTCOMES[metric];
+  /** The objects that tell of a change. */
+  const outcomeOf = (metric, delta) => setup.telling[metric][delta > 0 ? "rose" : "fell"][0];
 
   function countLinks({ key, enclosure, counts, at }) {
     const count = (outcome, tone, value, words, slice = key) =>
@@ -57,7 +48,7 @@ const details = (() => {
   function changes({ key }, rows) {
     if (!setup.is_compared) return null;
     const heading = el("h4", {}, "Against the ", term("baseline", "baseline"));
-    if (!rows.length)
+    if (!rows.length) {
       return [
         heading,
         el(
@@ -66,96 +57,43 @@ const details = (() => {
           "Not tested by itself: it has the same targets as a wider slice, or the two do not share it.",
         ),
       ];
-    const byMetric = new Map(rows.map((row) => [row.metric, row]));
-    const line = (row) =>
-      el(
-        "tr",
-        {},
-        el("th", { scope: "row", class: "name" }, term(row.metric, SHORT_NAMES[row.metric])),
-        el("td", {}, fixed(row.baseline)),
-        el("td", {}, fixed(row.candidate)),
-        el(
-          "td",
-          { title: row.delta_low == null ? null : `between ${signed(row.delta_low)} and ${signed(row.delta_high)}` },
-          el("a", { href: objectsLink({ ...key, outcome: outcomeOf(row.metric, row.delta) }) }, signed(row.delta)),
-        ),
-        el("td", {}, verdictBadge(row.verdict)),
-      );
-    return [
-      heading,
-      el(
-        "table",
-        { class: "compact", id: "cell-changes" },
-        el(
-          "thead",
-          {},
-          el(
-            "tr",
-            {},
-            el("td"),
-            ["Baseline", "Now", "Change"].map((name) => el("th", { scope: "col" }, name)),
-            el("td"),
-          ),
-        ),
-        el(
-          "tbody",
-          {},
-          Object.keys(SHORT_NAMES)
-            .filter((metric) => byMetric.has(metric))
-            .map((metric) => line(byMetric.get(metric))),
-        ),
-      ),
-    ];
+    }
+    const inOrder = Object.keys(SHORT_NAMES).flatMap((metric) => rows.filter((row) => row.metric === metric));
+    const line = ({ metric, baseline, candidate, delta, delta_low: low, delta_high: high, verdict }) => {
+      const href = objectsLink({ ...key, outcome: outcomeOf(metric, delta) });
+      const title = low == null ? null : `between ${signed(low)} and ${signed(high)}`;
+      const change = el("a", { href, title }, signed(delta));
+      return [term(metric, SHORT_NAMES[metric]), fixed(baseline), fixed(candidate), change, verdictBadge(verdict)];
+    };
+    const header = ["", "Baseline", "Now", "Change", ""];
+    return [heading, dataTable({ id: "cell-changes", class: "compact" }, header, inOrder.map(line))];
   }
 
   function errors({ key }, rows) {
     if (!rows.length) return null;
     const most = Math.max(...rows.map((row) => row.ap_gain ?? 0)) || 1;
-    const link = (count, outcome, error) =>
-      count
-        ? el("a", { href: objectsLink({ ...key, outcome, error, score: "any" }) }, grouped(count))
-        : count === 0
-          ? "0"
-          : "–";
-    const line = ({ error, count, targets_missed: missed, ap_gain: gain }) =>
-      el(
-        "tr",
-        {},
-        el("th", { scope: "row", class: "name" }, term(error, error)),
-        el("td", {}, link(error === "missed" ? null : count, "false", error)),
-        el("td", {}, link(missed, "missed", error)),
-        el("td", { class: "bar", style: `--share: ${(gain ?? 0) / most}` }, signed(gain)),
-      );
+    const line = ({ error, count, targets_missed: missed, ap_gain: gain }) => [
+      term(error, error),
+      countLink(error === "missed" ? null : count, { ...key, outcome: "false", error, score: "any" }),
+      countLink(missed, { ...key, outcome: "missed", error, score: "any" }),
+      el("td", { class: "bar", style: `--share: ${(gain ?? 0) / most}` }, signed(gain)),
+    ];
+    const header = ["", "False", "Targets not found", term("ap_gain", "AP if fixed")];
     return [
       el("h4", {}, `Errors, at IoU ${setup.primary_iou} and any score`),
-      el(
-        "table",
-        { class: "compact", id: "cell-errors" },
-        el(
-          "thead",
-          {},
-          el(
-            "tr",
-            {},
-            el("td"),
-            el("th", { scope: "col" }, "False"),
-            el("th", { scope: "col" }, "Not found"),
-            el("th", { scope: "col" }, term("ap_gain", "AP if fixed")),
-          ),
-        ),
-        el("tbody", {}, rows.map(line)),
-      ),
+      dataTable({ id: "cell-errors", class: "compact" }, header, rows.map(line)),
     ];
   }
 
   async function curve({ key, counts, at }) {
     const answer = await source.ask("curve", { ...key, iou: at.iou });
-    if (!answer.candidate)
+    if (!answer.candidate) {
       return el(
         "p",
         { class: "quiet" },
         setup.has_objects ? "A slice without targets has no curve." : "A pruned night has no curves.",
       );
+    }
     const points = (precisions) => {
       const end = precisions.findLastIndex((precision) => precision > 0);
       const reached = precisions
@@ -176,22 +114,27 @@ const details = (() => {
         ],
       },
     ];
-    return lineChart({
+    const chart = lineChart({
       label: "Precision against recall",
       series: series.filter(Boolean),
       x: { ...SHARE_AXIS, title: "recall" },
       y: { ...SHARE_AXIS, title: "precision" },
     });
+    const ofTheMean = "As in AP, this is the mean of the classes' curves. The counts above pool the classes instead.";
+    return [chart, key.class_name === "all" && el("p", { class: "quiet" }, ofTheMean)];
   }
 
   /** The pictures that go with what the heat map shows. */
   function pictured({ key, counts, at, state, delta }) {
-    if (state.change in CHANGE_OUTCOMES) return { ...key, outcome: outcomeOf(state.change, delta) };
+    if (state.change) return { ...key, outcome: outcomeOf(state.change, delta) };
     const isAboutFalse = counts.fp != null && (state.metric === "precision" || (counts.tp === 0 && counts.fn === 0));
     return { ...key, ...at, outcome: isAboutFalse ? "false" : "missed" };
   }
 
-  /** `slice` has its `name`, `key` and `enclosure`, its `counts` `at` the chosen thresholds, the page's `state`, and the `delta` that is shown. */
+  /**
+   * `slice` has its `name`, `key` and `enclosure`, and its `counts` `at` the chosen thresholds. Its `state` and `delta`
+   * say what the heat map shows of it.
+   */
   function show(slice) {
     byId("cell").hidden = !slice;
     if (!slice) return;

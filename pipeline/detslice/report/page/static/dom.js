@@ -20,8 +20,9 @@ const el = (tag, attributes = {}, ...children) => filled(document.createElement(
 const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-/** `options` are pairs of a value and its words. A chosen value that they lack is added, so that it shows. */
-function setOptions(select, options, chosen) {
+/** Each option is a value, or a pair of a value and its words. A chosen value that they lack is added. */
+function setOptions(select, given, chosen) {
+  const options = given.map((option) => (Array.isArray(option) ? option : [option, option]));
   const all = options.some(([value]) => value === chosen) ? options : [...options, [chosen, chosen]];
   fill(
     select,
@@ -30,10 +31,13 @@ function setOptions(select, options, chosen) {
   select.value = chosen;
 }
 
-/** Leaves an input alone while someone is typing in it. */
+/** Leaves an input alone while what was typed in it has not reached the address. */
 function setText(input, text) {
-  if (document.activeElement !== input) input.value = text ?? "";
+  if (!input.isAhead) input.value = text ?? "";
 }
+
+/** Messages have commands between backticks. */
+const withCode = (sentence) => sentence.split("`").map((part, n) => (n % 2 ? el("code", {}, part) : part));
 
 const grouped = (count) => count.toLocaleString("en-US");
 const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 ? "" : noun.endsWith("s") ? "es" : "s"}`;

@@ -1,20 +1,21 @@
 // One case on its whole image, with zoom, a score slider, and the baseline beside the candidate.
 
 const lightbox = (() => {
-  const WHOLE_SIDE = 4096,
-    ZOOM_STEP = 1.4,
-    MOST_ZOOM = 200,
-    LABEL_SIZE = 12,
-    MOST_LABELS = 150;
-  const dialog = byId("lightbox"),
-    stage = byId("stage"),
-    slider = byId("cut");
+  const WHOLE_SIDE = 4096;
+  const ZOOM_STEP = 1.4;
+  const MOST_ZOOM = 200;
+  const LABEL_SIZE = 12;
+  const MOST_LABELS = 150;
+  const dialog = byId("lightbox");
+  const stage = byId("stage");
+  const slider = byId("cut");
   const ruler = document.createElement("canvas").getContext("2d");
   ruler.font = `${LABEL_SIZE}px system-ui, sans-serif`;
 
-  let picture = null,
-    asked = null,
-    threshold = null;
+  let picture = null;
+  let asked = null;
+  let threshold = null;
+  let run = { pictures: [] }; // as `tile` describes it
   let view = null; // the centre, and the least extent that must be in sight, in the image's pixels
 
   const whole = () => [0, 0, ...picture.size];
@@ -28,14 +29,14 @@ const lightbox = (() => {
   function sight(pane) {
     const { width, height } = pane.getBoundingClientRect();
     const unit = Math.max(view.width / (width || 1), view.height / (height || 1));
-    const across = (width * unit) / 2,
-      down = (height * unit) / 2;
+    const across = (width * unit) / 2;
+    const down = (height * unit) / 2;
     return { unit, corners: [view.x - across, view.y - down, view.x + across, view.y + down] };
   }
 
   function labelShape({ corners: [left, top, , bottom], isTarget, tone, label }, { unit, corners: seen }) {
-    const width = ruler.measureText(label).width + 8,
-      height = LABEL_SIZE + 5;
+    const width = ruler.measureText(label).width + 8;
+    const height = LABEL_SIZE + 5;
     const clamped = (value, low, high) => Math.max(low, Math.min(value, high));
     const x = clamped(left, seen[0], seen[2] - width * unit);
     const y = clamped(isTarget ? top - (height + 1) * unit : bottom + unit, seen[1], seen[3] - height * unit);
@@ -53,8 +54,8 @@ const lightbox = (() => {
       labels === "all" || (labels !== "none" && isOwn) || (labels === "errors" && ["missed", "false"].includes(tone));
     const isShown = ({ isTarget }) => byId(isTarget ? "show-targets" : "show-predictions").checked;
     for (const pane of stage.querySelectorAll("svg")) {
-      const seen = sight(pane),
-        [left, top, right, bottom] = seen.corners;
+      const seen = sight(pane);
+      const [left, top, right, bottom] = seen.corners;
       const isInSight = ({ corners }) =>
         corners[0] < right && corners[1] < bottom && corners[2] > left && corners[3] > top;
       const outlines = outlinesAt(picture[pane.dataset.side], threshold).filter(isShown).filter(isInSight);
@@ -72,8 +73,8 @@ const lightbox = (() => {
 
   /** The point `at`, in the image's pixels, stays where it is. */
   function zoom(factor, at = view) {
-    const longest = Math.max(...picture.size),
-      side = Math.max(view.width, view.height);
+    const longest = Math.max(...picture.size);
+    const side = Math.max(view.width, view.height);
     const allowed = Math.min(Math.max(factor, side / (2 * longest)), (MOST_ZOOM * side) / longest);
     view = {
       x: at.x + (view.x - at.x) / allowed,
@@ -120,20 +121,30 @@ const lightbox = (() => {
   }
 
   const position = () =>
-    browsed.findIndex((each) => asQuery(picked(each, CASE)) === asQuery(picked(address.state, CASE)));
+    run.pictures.findIndex((each) => asQuery(picked(each, CASE)) === asQuery(picked(address.state, CASE)));
 
-  function step(by) {
-    const next = position() < 0 ? null : browsed[position() + by];
-    if (next) address.change(caseOf(next), { replace: true });
+  /** The slider stays where it is. */
+  async function step(by) {
+    if (position() < 0) return;
+    const beside = run.pictures[position() + by];
+    const next = beside ? { picture: beside } : await run.turn?.(by);
+    if (next) address.change({ ...caseOf(next.picture), ...next.changes, cut: address.state.cut }, { replace: true });
   }
 
   function showPosition() {
+    const { pictures, before = 0, total = pictures.length } = run;
     const at = position();
-    byId("lightbox-position").textContent = at < 0 ? "" : `${at + 1} of these ${browsed.length}`;
-    byId("earlier-case").disabled = at <= 0;
-    byId("later-case").disabled = at < 0 || at === browsed.length - 1;
+    byId("lightbox-position").textContent =
+      at < 0 ? "" : `${grouped(before + at + 1)} of ${run.turn ? "" : "these "}${grouped(total)}`;
+    byId("earlier-case").disabled = at < 0 || before + at === 0;
+    byId("later-case").disabled = at < 0 || before + at === total - 1;
     const own = picture ? outlinesAt(picture.candidate, null).filter((outline) => outline.isOwn) : [];
-    byId("lightbox-title").textContent = browsed[at]?.caption ?? own.map(({ label }) => label).join("; ");
+    byId("lightbox-title").textContent = pictures[at]?.caption ?? own.map(({ label }) => label).join("; ");
+  }
+
+  function browse(pictures) {
+    run = pictures;
+    showPosition();
   }
 
   async function load(parameters) {
@@ -156,11 +167,11 @@ const lightbox = (() => {
     }
     if (!dialog.open) dialog.showModal();
     threshold = Number.isFinite(Number(state.cut)) ? Number(state.cut) : null;
-    slider.value = threshold ?? setup.usual_score;
-    byId("cut-value").value =
-      threshold == null && setup.has_deployed ? "deployed" : fixed(threshold ?? setup.usual_score, 2);
+    setText(slider, threshold ?? setup.usual_score);
+    const isOwnScore = setup.has_deployed || (state.as_compared && setup.has_moved_scores);
+    byId("cut-value").value = threshold == null && isOwnScore ? "operating" : fixed(threshold ?? setup.usual_score, 2);
     byId("cut-reset").hidden = threshold == null;
-    const parameters = picked(state, [...CASE, "iou"]);
+    const parameters = picked(state, setup.live ? CASE : OPENED);
     if (asked !== asQuery(parameters)) {
       asked = asQuery(parameters);
       await load(parameters);
@@ -168,7 +179,7 @@ const lightbox = (() => {
     showPosition();
   }
 
-  const close = () => address.change({ ...caseOf({}), cut: null }, { replace: true });
+  const close = () => address.change(NO_CASE, { replace: true });
   const actions = {
     "zoom-in": () => zoom(ZOOM_STEP),
     "zoom-out": () => zoom(1 / ZOOM_STEP),
@@ -179,8 +190,9 @@ const lightbox = (() => {
   const arrows = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
   for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", () => picture && action());
-  for (const id of ["labels", "show-targets", "show-predictions"])
+  for (const id of ["labels", "show-targets", "show-predictions"]) {
     byId(id).addEventListener("input", () => picture && redraw());
+  }
   byId("earlier-case").addEventListener("click", () => step(-1));
   byId("later-case").addEventListener("click", () => step(1));
   byId("lightbox-close").addEventListener("click", close);
@@ -191,6 +203,7 @@ const lightbox = (() => {
     step: (setup.score_scale[1] - setup.score_scale[0]) / 100,
   });
   bind(slider, "cut");
+  slider.addEventListener("pointerup", () => byId("lightbox-close").focus()); // so that the arrow keys step again
   dialog.addEventListener("cancel", close);
   addEventListener("keydown", (event) => {
     if (!dialog.open || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -200,5 +213,5 @@ const lightbox = (() => {
     else if (picture) actions[keys[event.key]]?.();
   });
   addEventListener("resize", () => picture && dialog.open && redraw());
-  return { show, showPosition };
+  return { show, browse };
 })();

@@ -5,8 +5,8 @@
   let current = null;
 
   function show() {
-    const state = address.state,
-      name = Object.hasOwn(views, state.view) ? state.view : "overview";
+    const state = address.state;
+    const name = Object.hasOwn(views, state.view) ? state.view : "overview";
     const isAnother = name !== current;
     if (isAnother) {
       scrolled[current] = scrollY;
@@ -16,7 +16,7 @@
       const isShown = tab.dataset.view === name;
       byId(`view-${tab.dataset.view}`).hidden = !isShown;
       tab.ariaCurrent = isShown ? "page" : null;
-      if (isShown) tab.setAttribute("href", address.link({ ...state, ...caseOf({}), cut: null, view: name })); // to come back to
+      if (isShown) tab.setAttribute("href", address.link({ ...state, ...NO_CASE, view: name })); // to come back to
     }
     if (isAnother && current) {
       scrollTo(0, name === "objects" ? 0 : (scrolled[name] ?? 0));
@@ -29,13 +29,15 @@
   }
 
   // Another night, or another baseline, opens on the same view.
-  const sameView = () => address.link({ ...address.state, ...caseOf({}), cut: null, page: null });
-  for (const link of document.querySelectorAll("a.night"))
+  const sameView = () => address.link({ ...address.state, ...NO_CASE, page: null });
+  for (const link of document.querySelectorAll("a.night")) {
     link.addEventListener("click", () => (link.hash = sameView()));
+  }
   byId("compare")?.addEventListener("submit", (event) => (event.target.action = location.pathname + sameView()));
 
-  for (const form of document.querySelectorAll("form.controls"))
+  for (const form of document.querySelectorAll("form.controls")) {
     form.addEventListener("submit", (event) => event.preventDefault());
+  }
   addEventListener("hashchange", show);
   show();
 }

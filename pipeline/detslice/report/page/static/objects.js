@@ -11,9 +11,8 @@ const objectsView = (() => {
     ["iou", "lowest IoU"],
     ["image", "image"],
   ];
-  const FALSE_TYPES = ["classification", "localization", "both", "duplicate", "background"];
-  const MISSED_TYPES = ["classification", "localization", "missed"];
-  const CONDITIONS = ["iou", "score", "below", "error", "cause", "labelled"];
+  const CONDITIONS = [...new Set(setup.outcomes.flatMap((each) => each.conditions))];
+  const WAY_TO_MORE = setup.evaluation ? "`detslice view` shows them all, and this saves them:" : "This shows them:";
   const control = (name) => byId(`objects-${name}`);
   const kindOf = (outcome) => setup.outcomes.find((each) => each.outcome === outcome) ?? setup.outcomes[0];
   const selectionIn = (state) => ({ outcome: "missed", ...picked(state, SELECTION) });
@@ -32,42 +31,40 @@ const objectsView = (() => {
   async function showControls(selection, isPaired) {
     const { classes, patterns } = await source.ask("slices");
     const { conditions, table } = kindOf(selection.outcome);
-    const valuesOf = (name) =>
-      [...new Set(["all", ...patterns.map(({ key }) => key[name])])].map((value) => [value, value]);
+    const valuesOf = (name) => [...new Set(["all", ...patterns.map(({ key }) => key[name])])];
     const outcomes = setup.outcomes.filter((each) => setup.is_compared || !each.needs_baseline);
-    const types = selection.outcome === "missed" ? MISSED_TYPES : FALSE_TYPES;
-
-    setOptions(
-      control("outcome"),
-      outcomes.map(({ outcome, name }) => [outcome, name]),
-      selection.outcome,
+    // An attribute and its value are one choice. A finding's is not among the slices.
+    const attributes = [...patterns.map(({ key }) => key), selection].filter(
+      ({ attribute }) => attribute && attribute !== "all",
     );
-    setOptions(
-      control("class_name"),
-      classes.map((name) => [name, name]),
-      selection.class_name ?? "all",
-    );
-    for (const name of ["size", "occlusion"]) setOptions(control(name), valuesOf(name), selection[name] ?? "all");
-    setOptions(
-      control("iou"),
-      setup.ious.map((iou) => [iou, iou]),
-      selection.iou ?? setup.primary_iou,
-    );
-    setOptions(
-      control("score"),
-      [["", "operating"], ["any", "any"], ...setup.scores.map((score) => [score, score])],
-      selection.score ?? "",
-    );
-    setOptions(control("error"), [["", "any"], ...types.map((type) => [type, type])], selection.error ?? "");
-    setOptions(control("cause"), [["", "any"], ...Object.entries(setup.causes)], selection.cause ?? "");
-    setOptions(control("sort"), SORTS, selection.sort ?? "");
+    const asChoice = ({ attribute = "all", value = "all" }) => JSON.stringify({ attribute, value });
+    const choices = {
+      outcome: outcomes.map(({ outcome, name }) => [outcome, name]),
+      class_name: classes,
+      size: valuesOf("size"),
+      occlusion: valuesOf("occlusion"),
+      attribute: [
+        [asChoice({}), "all"],
+        ...new Map(attributes.map((key) => [asChoice(key), `${key.attribute}: ${key.value}`])),
+      ],
+      iou: setup.ious,
+      score: [["", "operating"], "any", ...setup.scores],
+      error: [["", "any"], ...(setup.errors[table] ?? [])],
+      cause: [["", "any"], ...Object.entries(setup.causes)],
+      sort: SORTS,
+    };
+    const usual = { class_name: "all", size: "all", occlusion: "all", iou: setup.primary_iou };
+    const chosen = { ...usual, ...selection, attribute: asChoice(selection) };
+    for (const [name, options] of Object.entries(choices)) setOptions(control(name), options, chosen[name] ?? "");
     setText(control("file"), selection.file);
     control("pair").checked = isPaired;
     control("pair").parentElement.hidden = !setup.is_compared;
-    for (const name of ["iou", "score", "error", "cause"])
+    for (const name of ["iou", "score", "error", "cause"]) {
       control(name).parentElement.hidden = !conditions.includes(name);
-    for (const name of ["size", "occlusion"])
+    }
+    for (const name of ["size", "occlusion", "attribute"]) {
       control(name).parentElement.hidden = lacking(table).includes(name) && !selection[name];
+    }
 
     const chip = (words, ...names) =>
       el(
@@ -82,45 +79,57 @@ const objectsView = (() => {
       );
     fill(
       control("chips"),
-      selection.attribute && chip(`${selection.attribute}: ${selection.value}`, "attribute", "value"),
       selection.labelled && chip(`labelled ${selection.labelled}`, "labelled"),
       selection.below && chip(`score below ${selection.below}`, "below"),
     );
   }
 
+  const pageCount = (total) => Math.ceil(total / setup.page_size);
+
+  /** The link that was pressed is about to go, so the list takes the focus. */
+  function toTheTop() {
+    control("list").focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }
+
   function pager(page, total) {
-    const pages = Math.ceil(total / setup.page_size);
-    const to = (number, words) =>
-      number >= 1 && number <= pages && number !== page
-        ? el(
-            "a",
-            {
-              class: "button",
-              href: address.link({ ...address.state, ...caseOf({}), cut: null, page: number > 1 && number }),
-              onclick: () => scrollTo(0, 0),
-            },
-            words,
-          )
-        : el("span", { class: "button", "aria-disabled": "true" }, words);
-    return (
-      (pages > 1 || page > 1) &&
-      el(
-        "nav",
-        { class: "pager", "aria-label": "Pages" },
-        to(1, "First"),
-        to(page - 1, "Previous"),
-        el("span", {}, `Page ${grouped(page)} of ${grouped(pages)}`),
-        to(page + 1, "Next"),
-        to(pages, "Last"),
-      )
-    );
+    const pages = pageCount(total);
+    if (pages < 2) return null;
+    function to(number, words) {
+      if (number < 1 || number > pages || number === page) {
+        return el("span", { class: "button", "aria-disabled": "true" }, words);
+      }
+      const href = address.link({ ...address.state, ...NO_CASE, page: number > 1 && number });
+      return el("a", { class: "button", href, onclick: toTheTop }, words);
+    }
+    const position = el("span", {}, `Page ${grouped(page)} of ${grouped(pages)}`);
+    const parts = [to(1, "First"), to(page - 1, "Previous"), position, to(page + 1, "Next"), to(pages, "Last")];
+    return el("nav", { class: "pager", "aria-label": "Pages" }, parts);
+  }
+
+  /** For the lightbox at the end of a page: the nearest picture of that other page. */
+  async function turned(selection, page, isPaired, by) {
+    if (page < 1) return null;
+    const { pictures } = await source.ask("objects", { ...selection, page, pair: isPaired });
+    return pictures.length ? { picture: pictures.at(by > 0 ? 0 : -1), changes: { page: page > 1 && page } } : null;
   }
 
   async function showList(selection, page, isPaired, isLatest) {
     const answer = await source.ask("objects", { ...selection, page, pair: isPaired });
     if (!isLatest()) return null;
-    browsed = answer.pictures;
-    lightbox.showPosition();
+    if (page > 1 && page > pageCount(answer.total)) {
+      address.change({ page: pageCount(answer.total) || null }, { replace: true });
+    }
+    const run = { pictures: answer.pictures };
+    if (setup.live) {
+      Object.assign(run, {
+        before: (page - 1) * setup.page_size,
+        total: answer.total,
+        turn: (by) => turned(selection, page + by, isPaired, by),
+      });
+    }
+    lightbox.browse(run);
+    const held = `This file holds the first ${answer.pictures.length} of ${grouped(answer.total)}, one per image.`;
     const isCut = !setup.live && answer.total > answer.pictures.length;
     return [
       el(
@@ -132,23 +141,15 @@ const objectsView = (() => {
       ),
       el("p", { class: "quiet" }, answer.about),
       answer.total === 0 && el("div", { class: "notice" }, "There are none."),
-      tiles(answer, isPaired),
+      tiles(run, isPaired),
       setup.live && pager(page, answer.total),
-      isCut &&
-        el(
-          "div",
-          { class: "notice" },
-          commandNotice(
-            `This file holds the first ${answer.pictures.length} of ${grouped(answer.total)}, one per image. \`detslice view\` shows them all, and this saves more:`,
-            selection,
-          ),
-        ),
+      isCut && el("div", { class: "notice" }, commandNotice(`${held} ${WAY_TO_MORE}`, selection)),
     ];
   }
 
   function show(state) {
-    const selection = selectionIn(state),
-      page = Math.max(parseInt(state.page) || 1, 1);
+    const selection = selectionIn(state);
+    const page = Math.max(parseInt(state.page) || 1, 1);
     const isPaired = state.pair ? state.pair === "true" : Boolean(needsBaseline(selection));
     const wanted = asQuery({ ...selection, page, isPaired });
     if (wanted === shown) return;
@@ -157,11 +158,7 @@ const objectsView = (() => {
     showIn(
       control("list"),
       (isLatest) => showList(selection, page, isPaired, isLatest),
-      () =>
-        commandNotice(
-          "This file has no pictures of this selection. `detslice view` shows them all, and this saves some:",
-          selection,
-        ),
+      () => commandNotice(`This file has no pictures of this selection. ${WAY_TO_MORE}`, selection),
     );
   }
 
@@ -171,7 +168,7 @@ const objectsView = (() => {
       const response = await source.exported(selectionIn(address.state), format);
       const [, name] = response.headers.get("Content-Disposition").match(/filename="(.*)"/);
       const href = URL.createObjectURL(await response.blob());
-      el("a", { href, download: name }).click();
+      el("a", { href, download: decodeURIComponent(name) }).click();
       setTimeout(() => URL.revokeObjectURL(href), 60_000);
       return null;
     });
@@ -179,12 +176,16 @@ const objectsView = (() => {
 
   bind(control("outcome"), "outcome", withOutcome);
   bind(control("iou"), "iou", (iou) => ({ ...cleared(["page", "error", "cause", "labelled"]), iou }));
-  for (const name of ["error", "cause"])
+  for (const name of ["error", "cause"]) {
     bind(control(name), name, (value) => ({ [name]: value, page: null, iou: null }));
-  for (const name of ["class_name", "size", "occlusion", "score", "sort", "file"])
+  }
+  for (const name of ["class_name", "size", "occlusion", "score", "sort", "file"]) {
     bind(control(name), name, (value) => ({ [name]: value, page: null }));
+  }
+  bind(control("attribute"), "attribute", (choice) => ({ ...JSON.parse(choice), page: null }));
   bind(control("pair"), "pair", () => ({ pair: String(control("pair").checked) }));
-  for (const button of document.querySelectorAll("[data-format]"))
+  for (const button of document.querySelectorAll("[data-format]")) {
     button.addEventListener("click", () => download(button.dataset.format));
+  }
   return { show, leave: () => (shown = null) };
 })();

@@ -30,15 +30,18 @@ function backdrop(picture, part, side) {
   ];
 }
 
-const caseOf = (picture) => ({ ...Object.fromEntries(CASE.map((name) => [name, null])), ...picked(picture, CASE) });
+/** What the address says of no picture, and of that one. */
+const NO_CASE = Object.fromEntries(OPENED.map((name) => [name, null]));
+const caseOf = (picture) => ({ ...NO_CASE, ...picked(picture, OPENED) });
 
-/** The pictures that the lightbox steps through: those among which one was last chosen, or else the page's. */
-let browsed = [];
-
-function tile(picture, answer, isPaired) {
+/**
+ * `run` is what the lightbox steps through from here: its `pictures`. If they are one page of many, it also has how
+ * many come `before` them, the `total`, and a function to `turn` the page.
+ */
+function tile(picture, run, isPaired) {
   const sides = isPaired && picture.baseline ? Object.keys(SIDES) : ["candidate"];
   const panes = sides.map((side) => {
-    const outlines = outlinesAt(picture[side], answer.threshold);
+    const outlines = outlinesAt(picture[side], picture.cut);
     const own = outlines.filter((outline) => outline.isOwn);
     const tagged = sides.length > 1 || own.length > 1 ? own : []; // the caption names a box that is alone
     return el(
@@ -66,21 +69,17 @@ function tile(picture, answer, isPaired) {
     el("span", { class: "file" }, picture.file),
   );
   // The rest of the address may change while the tile is shown.
-  const aim = () =>
-    link.setAttribute("href", address.link({ ...address.state, ...caseOf(picture), cut: answer.threshold }));
+  const aim = () => link.setAttribute("href", address.link({ ...address.state, ...caseOf(picture) }));
   for (const event of ["pointerenter", "focus", "click"]) link.addEventListener(event, aim);
-  link.addEventListener("click", () => (browsed = answer.pictures));
+  link.addEventListener("click", () => lightbox.browse(run));
   aim();
   return link;
 }
 
-function tiles(answer, isPaired) {
-  const hasPairs = isPaired && answer.pictures.some((picture) => picture.baseline);
-  return el(
-    "div",
-    { class: hasPairs ? "tiles paired" : "tiles" },
-    answer.pictures.map((picture) => tile(picture, answer, isPaired)),
-  );
+function tiles(run, isPaired) {
+  const hasPairs = isPaired && run.pictures.some((picture) => picture.baseline);
+  const each = run.pictures.map((picture) => tile(picture, run, isPaired));
+  return el("div", { class: hasPairs ? "tiles paired" : "tiles" }, each);
 }
 
 /** A selection's first few pictures, with the way to all of them. */
@@ -95,7 +94,7 @@ function showStrip(element, selection) {
       : el("span", { class: "quiet" }, "There are none.");
     return [
       el("p", { class: "strip-head" }, el("span", { title: answer.about }, answer.title), more),
-      tiles(answer, needsBaseline(selection)),
+      tiles({ pictures: answer.pictures }, needsBaseline(selection)),
     ];
   };
   return showIn(element, make, () => commandNotice("This file has no pictures of these. To save some:", selection));

@@ -2,49 +2,23 @@
 
 const scores = (() => {
   function binTable(bins) {
-    const line = (bin) =>
-      el(
-        "tr",
-        {},
-        el("th", { scope: "row", class: "name" }, bin.name),
-        el(
-          "td",
-          {},
-          el(
-            "a",
-            { href: objectsLink({ ...picked(bin, ["class_name", "size", "score", "below"]), outcome: "predicted" }) },
-            grouped(bin.predictions),
-          ),
-        ),
-        el("td", {}, fixed(bin.mean_score, 2)),
-        el("td", {}, fixed(bin.precision, 2)),
-      );
-    return el(
-      "table",
-      { id: "bins", class: "compact" },
-      el(
-        "thead",
-        {},
-        el(
-          "tr",
-          {},
-          ["Score", "Predictions", "Mean score", "Share correct"].map((name, n) =>
-            el("th", { scope: "col", class: !n && "name" }, name),
-          ),
-        ),
-      ),
-      el("tbody", {}, bins.map(line)),
-    );
+    const line = (bin) => [
+      bin.name,
+      countLink(bin.predictions, { ...picked(bin, ["class_name", "size", "score", "below"]), outcome: "predicted" }),
+      fixed(bin.mean_score, 2),
+      fixed(bin.precision, 2),
+    ];
+    const header = ["Score", "Predictions", "Mean score", "Share correct"];
+    return dataTable({ id: "bins", class: "compact" }, header, bins.map(line));
   }
 
   async function reliability(state) {
     const classes = new Map((await source.ask("calibration")).classes);
-    const className = state.class_name ?? "all",
-      size = state.size ?? "all";
-    const own = classes.get(className) ?? [],
-      asOptions = (names) => [...new Set(names)].map((name) => [name, name]);
-    setOptions(byId("scores-class"), asOptions(classes.keys()), className);
-    setOptions(byId("scores-size"), asOptions(own.map((bin) => bin.size)), size);
+    const className = state.class_name ?? "all";
+    const size = state.size ?? "all";
+    const own = classes.get(className) ?? [];
+    setOptions(byId("scores-class"), [...classes.keys()], className);
+    setOptions(byId("scores-size"), [...new Set(own.map((bin) => bin.size))], size);
     const bins = own.filter((bin) => bin.size === size);
     if (!bins.length) return el("p", { class: "quiet" }, "There are no such predictions.");
     const points = bins.map((bin) => [

@@ -1,7 +1,8 @@
 // Where answers come from: the viewer's server, or the report's own file. report/page/answers.py lists the questions.
 
 const SELECTION = [...SLICE_KEY, "outcome", "iou", "score", "below", "error", "cause", "labelled", "file", "sort"];
-const CASE = ["image", "target", "prediction", "doubt"];
+const CASE = ["image", "target", "prediction", "doubt", "at_iou", "as_compared"];
+const OPENED = [...CASE, "cut"]; // with the score from which its predictions are drawn
 
 const needsBaseline = (selection) => setup.outcomes.find((each) => each.outcome === selection.outcome)?.needs_baseline;
 
@@ -48,7 +49,7 @@ function offlineSource() {
   const pictures = objects.flatMap(([, answer]) => answer.pictures);
   const answers = {
     objects: keyed(objects),
-    image: keyed(pictures.map((picture) => [picked(picture, CASE), picture])),
+    image: keyed(pictures.map((picture) => [picked(picture, OPENED), picture])),
   };
 
   async function unpacked(text) {
@@ -59,7 +60,7 @@ function offlineSource() {
   return {
     async ask(question, parameters = {}) {
       answers[question] ??= question in packed ? unpacked(packed[question]) : new Map();
-      const deciding = { objects: SELECTION, image: CASE }[question];
+      const deciding = { objects: SELECTION, image: OPENED }[question];
       const answer = (await answers[question]).get(asQuery(deciding ? picked(parameters, deciding) : parameters));
       if (!answer) throw new NotInThisFile();
       return answer;
@@ -74,7 +75,7 @@ const source = setup.live ? liveSource() : offlineSource();
 async function showIn(
   element,
   make,
-  instead = () => "This file does not hold that. The command `detslice view` shows it.",
+  instead = () => withCode("This file does not hold that. The command `detslice view` shows it."),
 ) {
   const turn = (element.turn = Symbol());
   element.setAttribute("aria-busy", "true");
@@ -86,7 +87,7 @@ async function showIn(
     content = el(
       "div",
       { class: "notice", role: "status" },
-      error instanceof NotInThisFile ? instead() : error.message,
+      error instanceof NotInThisFile ? instead() : withCode(error.message),
     );
   }
   if (element.turn !== turn) return;
@@ -128,4 +129,7 @@ function commandFor(selection) {
   ].join(" ");
 }
 
-const commandNotice = (words, selection) => [words, el("code", { class: "command" }, commandFor(selection))];
+function commandNotice(words, selection) {
+  const where = setup.evaluation && el("small", {}, withCode("Add `--results` unless they are in the usual folder."));
+  return [withCode(words), el("code", { class: "command" }, commandFor(selection)), where];
+}

@@ -1,4 +1,26 @@
-// Tables of the class `sortable` sort by any column, and filter by the input that names them in `data-filters`.
+// Tables. Those of the class `sortable` sort by any column, and filter by the input that names them in `data-filters`.
+
+/** The first `names` columns hold names, and the others figures. A row may bring a finished cell. */
+function dataTable(attributes, header, rows, names = 1) {
+  const cell = (tag, content, column) =>
+    content instanceof HTMLTableCellElement
+      ? content
+      : el(tag, { class: column < names && "name", scope: tag === "th" && "col" }, content);
+  const line = (tag, cells) =>
+    el(
+      "tr",
+      {},
+      cells.map((content, column) => cell(tag, content, column)),
+    );
+  const body = rows.map((cells) => line("td", cells));
+  return el("table", attributes, el("thead", {}, line("th", header)), el("tbody", {}, body));
+}
+
+/** A count that leads to its objects, if there are any. */
+function countLink(count, selection) {
+  if (count == null) return "–";
+  return count ? el("a", { href: objectsLink(selection) }, grouped(count)) : "0";
+}
 
 function sortTable(table, column, isFalling) {
   const valueOf = (row) => {
@@ -34,8 +56,9 @@ function arrangeTable(table, state) {
   if (!input) return;
   const part = state[`${table.id}-filter`] ?? "";
   setText(input, part);
-  for (const row of table.firstOrder)
+  for (const row of table.firstOrder) {
     row.hidden = !row.cells[0].textContent.toLowerCase().includes(part.trim().toLowerCase());
+  }
 }
 
 for (const input of document.querySelectorAll("[data-filters]")) bind(input, `${input.dataset.filters}-filter`);
