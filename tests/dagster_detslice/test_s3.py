@@ -21,6 +21,7 @@ from tests.support.deployment import Deployment
 from tests.support.projects import assert_tables_equal_the_engines, request_for, webhook
 from tests.support.scenes import save
 from tests.support.small_project import bad, good
+from tests.support.viewer import viewing
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +69,13 @@ def test_the_tables_are_those_of_the_engine_and_the_regression_is_found(project)
     expected = detslice.evaluate(project.folder / "labels.json", project.folder / "predictions/2026-03-02.json")
     assert_tables_equal_the_engines(project.results, detslice.load(project.results).id, expected)
     assert pl.scan_parquet(f"{project.results}/by_size/").collect()["date"].n_unique() == 2
+
+
+def test_the_viewer_shows_the_regression_and_its_lost_targets(project):
+    night = detslice.load(project.results)
+    with viewing(project.results) as viewer:
+        assert "1 regression" in viewer.get(f"/night/{night.id}").text
+        assert viewer.ask(night, "objects", outcome="lost", pair="true")["total"] == 60
 
 
 def test_no_secret_is_stored_or_shown(lab, project, cli):

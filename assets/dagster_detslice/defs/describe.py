@@ -27,7 +27,7 @@ def materialization(naming: Naming, night: Night, stage: str, asset: str, shown:
 def metadata(night: Night, asset: str) -> Metadata:
     """For an asset that is stored."""
     details = _of_table(night, asset) if asset in TABLES else _of_other_stage(night, asset)
-    return details | in_brief(night, asset)
+    return _link(night, asset) | details | in_brief(night, asset)  # the UI keeps this order
 
 
 def in_brief(night: Night, asset: str) -> Metadata:
@@ -41,8 +41,11 @@ def in_brief(night: Night, asset: str) -> Metadata:
 
 def whereabouts(night: Night, asset: str) -> Metadata:
     path = night.store.file(asset, night.id) if asset in TABLES else night.state.place(asset).path
-    link = to_viewer(night.request, asset) if asset in TABLES or asset == "report" else {}
-    return link | {"evaluation": night.id, "path": dg.MetadataValue.path(str(path))}
+    return _link(night, asset) | {"evaluation": night.id, "path": dg.MetadataValue.path(str(path))}
+
+
+def _link(night: Night, asset: str) -> Metadata:
+    return to_viewer(night.request, asset) if asset in TABLES or asset == "report" else {}
 
 
 def _numbers(night: Night, table: str) -> Metadata:

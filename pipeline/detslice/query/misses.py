@@ -15,7 +15,7 @@ CAUSES = {
     "classification": "wrong class",
     "localization": "box is off",
     "low_score": "score too low",
-    "no_prediction": "not found at any score",
+    "no_prediction": "not detected",
 }
 
 

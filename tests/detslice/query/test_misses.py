@@ -21,9 +21,9 @@ def captions(result):
 @pytest.mark.parametrize(
     ("predictions", "caption"),
     [
-        ([], "not found at any score"),
-        ([found(LOOSE, 0.02)], "not found at any score"),
-        ([found(A, 0.49, label=2)], "not found at any score"),
+        ([], "not detected"),
+        ([found(LOOSE, 0.02)], "not detected"),
+        ([found(A, 0.49, label=2)], "not detected"),
         ([found(LOOSE, 0.5)], "box is off"),
         ([found(A, 0.6, label=2)], "taken for c2"),
         ([found(A, 0.3)], "score too low (0.30)"),
@@ -37,7 +37,7 @@ def test_a_miss_is_captioned_by_what_happens_at_the_operating_score(predictions,
 
 
 def test_a_wrong_class_must_reach_its_own_deployed_score():
-    assert captions(scene([found(A, 0.6, label=2)], deployed={"c2": 0.7})) == ["c1: not found at any score"]
+    assert captions(scene([found(A, 0.6, label=2)], deployed={"c2": 0.7})) == ["c1: not detected"]
 
 
 def test_tides_counts_still_blame_a_faint_loose_box():

@@ -54,7 +54,7 @@ def test_a_tool_gets_every_label_of_the_selected_images_and_no_other_image(resul
 @pytest.mark.parametrize("format", FORMATS)
 def test_the_selected_object_says_why(results, cli, tmp_path, format):
     cli("export", "all", "--format", format, "--out", FORMATS[format], "--results", results)
-    assert ": not found at any score" in (tmp_path / FORMATS[format]).read_text()
+    assert ": not detected" in (tmp_path / FORMATS[format]).read_text()
 
 
 @pytest.mark.parametrize("what", [["mistakes"], ["all", "--outcome", "false"]])

@@ -51,7 +51,7 @@ def test_a_miss_is_drawn_in_orange_where_it_is(tmp_path, cli):
 def test_lost_targets_against_a_named_baseline(tmp_path, cli):
     evaluated(tmp_path, save(tmp_path, DOCUMENT, [found(A)]), model="old")
     evaluated(tmp_path, save(tmp_path, DOCUMENT, []), model="new")
-    assert "c1: not found at any score" in cli("show", "--outcome", "lost", "--baseline", "old").out
+    assert "c1: not detected" in cli("show", "--outcome", "lost", "--baseline", "old").out
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def environment() -> jinja2.Environment:
 
 
 def _signed(change: float) -> str:
-    return f"{change:+.3f}" if round(change, 3) else "0.000"
+    return f"{change:+.3f}" if round(change, 3) else "±0.000"
 
 
 def _with_code(sentence: str) -> Markup:

@@ -78,7 +78,7 @@ const details = (() => {
       countLink(missed, { ...key, outcome: "missed", error, score: "any" }),
       el("td", { class: "bar", style: `--share: ${(gain ?? 0) / most}` }, signed(gain)),
     ];
-    const header = ["", "False", "Targets not found", term("ap_gain", "AP if fixed")];
+    const header = ["", "False", "Not found", term("ap_gain", "AP if fixed")];
     return [
       el("h4", {}, `Errors, at IoU ${setup.primary_iou} and any score`),
       dataTable({ id: "cell-errors", class: "compact" }, header, rows.map(line)),

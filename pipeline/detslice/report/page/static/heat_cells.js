@@ -74,7 +74,7 @@ function valueCell(list, { metric, at }, counts, slice) {
     note: isBeyondNoise(verdict) ? `was ${fixed(change.baseline, 2)}` : grouped(list.slices.targets[slice]),
     words: `${FIGURES[metric].words} ${fixed(value)}`,
     tone: "bad",
-    strength: value == null ? 0 : (1 - value) ** 1.3,
+    strength: value == null ? 0 : 0.85 * (1 - value) ** 1.3,
     badness: value == null ? null : -value,
     verdict,
   };

@@ -63,7 +63,9 @@ const objectsView = (() => {
       control(name).parentElement.hidden = !conditions.includes(name);
     }
     for (const name of ["size", "occlusion", "attribute"]) {
-      control(name).parentElement.hidden = lacking(table).includes(name) && !selection[name];
+      const narrows =
+        !lacking(table).includes(name) && valuesOf(name).some((value) => !["all", "unknown"].includes(value));
+      control(name).parentElement.hidden = !narrows && !selection[name];
     }
 
     const chip = (words, ...names) =>
