@@ -47,7 +47,8 @@ def process(*command):
 def hardware():
     names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     versions = ", ".join(
-        f"{name} {version(name)}" for name in ("torch", "polars", "hotcoco", "ultrafast-pycocotools", "pycocotools")
+        f"{name} {version(name)}"
+        for name in ("torch", "polars", "hotcoco", "ultrafast-pycocotools", "vernier", "pycocotools")
     )
     processor = f"{os.cpu_count()} cores of {(names or [platform.machine()])[0]}"
     return f"{processor}; Python {platform.python_version()}, {versions}."

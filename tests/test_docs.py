@@ -11,6 +11,8 @@ import detslice
 from detslice.attributes.columns import SCOPES
 from detslice.model.expression import FUNCTIONS
 from detslice.model.selection import Cause, Outcome
+from detslice.model.shapes import Angles, Shape
+from detslice.model.tables import JOINT_OUTCOMES
 from detslice.project import config
 from detslice.protocols import PROTOCOLS
 from detslice.read import FORMATS
@@ -78,6 +80,11 @@ def test_the_project_files_with_checkpoints_are_valid(tmp_path):
         assert config.Project.load(path).has_checkpoints
 
 
+def test_the_project_file_with_two_shapes_has_two_datasets(tmp_path):
+    (tmp_path / "a.toml").write_text(blocks("shapes.md", "toml")[0])
+    assert list(config.Project.load(tmp_path / "a.toml").config.datasets) == ["street", "street-mask"]
+
+
 def test_the_checkouts_dagster_yaml_is_the_template():
     template = (ROOT / "assets" / "dagster_detslice" / "templates" / "dagster.yaml").read_text()
     assert (ROOT / "dagster.yaml").read_text() == template.replace("$storage", "data/results/_dagster")
@@ -101,6 +108,7 @@ def test_the_column_reference_is_current():
         ("slices.md", [*SCOPES, *sorted(set(FUNCTIONS) - {"coalesce", "cast"})]),
         ("inputs.md", FORMATS),
         ("objects.md", [*get_args(Outcome), *get_args(Cause), *exports.FORMATS]),
+        ("shapes.md", [*get_args(Shape), *get_args(Angles), *JOINT_OUTCOMES]),
         ("checking.md", RULES),
         ("protocols.md", PROTOCOLS),
     ],

@@ -52,7 +52,7 @@ class Result(Evaluation):
         self._run = run
 
     def __repr__(self) -> str:
-        return f"<Result: {self.catalog.counts}>"
+        return f"<Result: {self.catalog.headline}>"
 
     @property
     def notes(self) -> list[str]:

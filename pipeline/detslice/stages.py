@@ -29,8 +29,10 @@ from detslice.comparing.floors import check_floors
 from detslice.comparing.verdicts import judge
 from detslice.explain.calibration import calibration_table
 from detslice.explain.errors import confusions_table, errors_table
+from detslice.explain.joints import joint_errors_table
 from detslice.explain.mistakes import label_mistakes_table
 from detslice.explain.objects import images_table, predictions_table, targets_table
+from detslice.explain.shapes import shapes_table
 from detslice.explain.thresholds import thresholds_table
 from detslice.explain.weak import false_pockets_table, weak_slices_table
 from detslice.graph import Graph, Stage
@@ -50,11 +52,15 @@ from detslice.slices.rows import EvaluationRows
 from detslice.slices.views import by_dimension, by_threshold
 from detslice.validate.valid_rows import valid_rows
 
-_OF_BOTH = ("split", "protocol")
-_OF_TARGETS = (*_OF_BOTH, "target_format", "target_boxes", "target_columns", "target_classes", "difficult")
+_OF_BOTH = ("split", "protocol", "shape")
+_OF_TARGETS = (
+    *_OF_BOTH,
+    *("target_format", "target_boxes", "target_angles", "target_columns", "target_classes", "difficult"),
+)
 _OF_PREDICTIONS = (
     *_OF_BOTH,
-    *("prediction_format", "prediction_boxes", "prediction_columns", "prediction_classes", "prediction_offset"),
+    *("prediction_format", "prediction_boxes", "prediction_angles", "prediction_columns", "prediction_classes"),
+    "prediction_offset",
 )
 _JOINING = ("sparse_predictions", "join", "classes", "class_ids", "class_map", "on_invalid", "duplicates")
 
@@ -77,7 +83,8 @@ def _summary_table(official_figures: OfficialFigures) -> pl.DataFrame:
 
 def _notes(catalog: Catalog, official_figures: OfficialFigures) -> list[str]:
     account = catalog.facts.account
-    return [*catalog.suspicions, *catalog.facts.notes, *official_figures.notes, *(account.notes if account else [])]
+    of_inputs = [*catalog.suspicions, *filter(None, [catalog.unscored]), *catalog.facts.notes]
+    return [*of_inputs, *official_figures.notes, *(account.notes if account else [])]
 
 
 def _table(name: str, group: str, function: Callable[..., Any], *inputs: str, version: int = 1) -> Stage:
@@ -92,7 +99,7 @@ STAGES = Graph(
             inputs=("given_targets",),
             settings=_OF_TARGETS,
             makes=Reading,
-            version=2,
+            version=3,
             quotes_paths=True,
             group="read",
             about="The labels as their files give them, in Arrow tables with a declared schema.",
@@ -103,7 +110,7 @@ STAGES = Graph(
             inputs=("given_predictions", "raw_targets"),  # the labels declare how some predictions are written
             settings=_OF_PREDICTIONS,
             makes=Reading,
-            version=2,
+            version=3,
             quotes_paths=True,
             group="read",
             about="The predictions as their files give them, in Arrow tables with a declared schema.",
@@ -111,15 +118,19 @@ STAGES = Graph(
         Stage(
             "valid_rows",
             valid_rows,
-            inputs=("raw_targets", "raw_predictions", "given_images", "given_image_attributes", "spool"),
-            settings=(*_OF_TARGETS, *_OF_PREDICTIONS, *_JOINING),
+            inputs=(
+                *("raw_targets", "raw_predictions", "given_targets", "given_predictions"),
+                *("given_images", "given_image_attributes", "spool"),
+            ),
+            settings=(*_OF_TARGETS, *_OF_PREDICTIONS, *_JOINING, "sigmas", "boundary_iou"),
             makes=ValidRows,
-            version=3,
+            version=4,
             quotes_paths=True,
             group="validate",
             about="Both sides joined on images and classes, with every row checked against the named rules.",
         ),
         _table("rejected", "validate", _rejected_table, "valid_rows"),
+        _table("shapes", "validate", shapes_table, "valid_rows"),
         Stage(
             "catalog",
             make_catalog,
@@ -179,6 +190,7 @@ STAGES = Graph(
         _table("by_threshold", "views", by_threshold, "catalog", "slices"),
         _table("errors", "explain", errors_table, "slicer"),
         _table("confusions", "explain", confusions_table, "slicer"),
+        _table("joint_errors", "explain", joint_errors_table, "rows", "shapes"),
         _table("pixels", "explain", pixels_table, "catalog", "matches", "image_folder"),
         _table("weak_slices", "explain", weak_slices_table, "slicer", "pixels", version=2),
         _table("false_pockets", "explain", false_pockets_table, "slicer", "pixels"),

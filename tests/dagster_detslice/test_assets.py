@@ -18,7 +18,7 @@ from tests.support.projects import assert_tables_equal_the_engines, stored, webh
 from tests.support.small_project import arrive, bad, configure, good
 
 SPECS = {spec.key.to_user_string(): spec for assets in build_assets(Naming()) for spec in assets.specs}
-PRUNED_AWAY = {"targets", "predictions", "report", "raw_predictions", "valid_rows", "official_figures"}
+PRUNED_AWAY = {"shapes", "targets", "predictions", "report", "raw_predictions", "valid_rows", "official_figures"}
 
 
 def dependencies(asset):

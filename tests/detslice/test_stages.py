@@ -23,6 +23,7 @@ from detslice.stages import STAGES
 from detslice.store.folder import Store
 from tests.support.projects import reported
 from tests.support.scenes import random_scene, save
+from tests.support.shapes import random_poses
 
 STORED = [name for name, stage in NIGHT_STAGES.items() if stage.makes]
 FLOORS = ["recall >= 0.1", "ap >= 0.1", "recall >= 0.1 at score 0.333"]
@@ -70,6 +71,12 @@ def test_a_stage_needs_no_stored_stage_but_those_that_it_declares(whole, tmp_pat
         assert_frame_equal(night.get(name).collect(), whole.get(name).collect(), check_exact=True)
 
 
+@pytest.fixture(scope="module")
+def whole_of_keypoints(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("keypoints")
+    return reported(folder, save(folder, *random_poses(0)), 1)
+
+
 class WasReadError(Exception):
     pass
 
@@ -100,9 +107,15 @@ def use(value):
     ("name", "given"),
     [(name, given) for name, stage in NIGHT_STAGES.items() for given in stage.inputs if given in NIGHT_STAGES],
 )
-def test_a_stage_reads_every_stage_that_it_declares(whole, name, given):
+def test_a_stage_reads_every_stage_that_it_declares(whole, whole_of_keypoints, name, given):
+    whole = whole_of_keypoints if given in ("shapes", "joint_errors") else whole  # which boxes leave empty
     night = Night.open(whole.store, whole.id, writable=False)
-    night.values |= {"given_predictions": [], "given_images": None, "given_image_attributes": None}
+    night.values |= {
+        "given_targets": None,
+        "given_predictions": [],
+        "given_images": None,
+        "given_image_attributes": None,
+    }
     night._parts = lambda stage: [night.compute_part(stage, shard) for shard in shards_of(night.get("valid_rows"), 2)]
     use(night.compute(NIGHT_STAGES[name]))
     with pytest.raises(WasReadError):

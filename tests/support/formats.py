@@ -235,6 +235,13 @@ def visdrone(folder, rows):
     return _per_image(folder / "annotations", rows, line)
 
 
+def dota(folder, rows):
+    def line(c, x, y, w, h, v):
+        return _joined(x, y, x + w, y, x + w, y + h, x, y + h, c, v if rows is PREDICTIONS else 0)
+
+    return _per_image(folder / "labelTxt", rows, line)
+
+
 def text(folder, rows):
     return _per_image(
         folder / "boxes", rows, lambda c, x, y, w, h, v: _joined(c, *[v] * (rows is PREDICTIONS), x, y, x + w, y + h)
@@ -358,6 +365,7 @@ WRITERS = {
     "labelme": labelme,
     "label-studio": label_studio,
     "darknet": darknet,
+    "dota": dota,
     "crowdhuman": crowdhuman,
     "wider": wider,
     "torchvision": torchvision,

@@ -11,12 +11,12 @@ from pycocotools.cocoeval import COCOeval
 METRICS = ["AP", "AP50", "AP75", "APs", "APm", "APl", "AR1", "AR10", "AR100", "ARs", "ARm", "ARl"]
 
 
-def cocoeval(document, predictions, **params):
+def cocoeval(document, predictions, kind="bbox", **params):
     with contextlib.redirect_stdout(io.StringIO()):
         truth = COCO()
         truth.dataset = copy.deepcopy(document)
         truth.createIndex()
-        tool = COCOeval(truth, truth.loadRes(copy.deepcopy(predictions)), "bbox")
+        tool = COCOeval(truth, truth.loadRes(copy.deepcopy(predictions)), kind)
         for name, value in params.items():
             setattr(tool.params, name, value)
         tool.evaluate()

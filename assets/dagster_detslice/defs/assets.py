@@ -19,10 +19,10 @@ from detslice.slices.views import VIEWS
 # A step has a cost of its own, so stages that are quick to make share one. Any other stage has a step to itself.
 SHARED_STEPS = {
     "read": ("raw_targets", "raw_predictions"),
-    "validate": ("valid_rows", "rejected", "catalog", "images"),
+    "validate": ("valid_rows", "rejected", "shapes", "catalog", "images"),
     "describe_targets": ("attributes", "targets"),
     "views": ("by_class", "by_size", "by_occlusion", "by_threshold"),
-    "explain": ("errors", "confusions", "thresholds", "calibration"),
+    "explain": ("errors", "confusions", "joint_errors", "thresholds", "calibration"),
     "findings": ("weak_slices", "false_pockets", "label_mistakes"),
     "finish": ("evaluations", "report"),
 }

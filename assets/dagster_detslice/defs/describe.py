@@ -51,7 +51,8 @@ def _link(night: Night, asset: str) -> Metadata:
 def _numbers(night: Night, table: str) -> Metadata:
     if table == "summary":
         figures = night.get(table).filter(class_name=ALL).drop_nulls("value").select("metric", "value").collect()
-        return {f"{metric} ({night.request.night.series})": round(value, 4) for metric, value in figures.rows()}
+        named = {f"{metric} ({night.request.night.series})": round(value, 4) for metric, value in figures.rows()}
+        return {"shape": night.catalog.scored} | named
     if table == "pixels":
         files = night.get(table).filter(IS_WHOLE_IMAGE).select("file").collect().to_series()
         return {f"images {state}": int((files == state).sum()) for state in (READ, MISSING, BROKEN)}
@@ -63,7 +64,7 @@ def _of_other_stage(night: Night, stage: str) -> Metadata:
         reading = night.get(stage)
         return {"source": dg.MetadataValue.path(reading.source), "format": reading.format}
     if stage == "valid_rows":
-        return {"rows": night.get(stage).inventory.counts}
+        return {"rows": night.get(stage).inventory.headline}
     if stage == "report" and (report := night.get(stage)).first_screen:  # which only one that was just drawn has
         return {"summary": dg.MetadataValue.md(report.first_screen), "pictures": dg.MetadataValue.md(report.pictures)}
     return {}
@@ -77,5 +78,5 @@ def _of_table(night: Night, table: str) -> Metadata:
     if table in CHOSEN_ROWS:
         return {"table": preview(CHOSEN_ROWS[table](night.get(table)))}
     if table == "evaluations":
-        return {"rows": night.catalog.counts, "notes": " ".join(night.notes) or "None."}
+        return {"rows": night.catalog.headline, "notes": " ".join(night.notes) or "None."}
     return {}

@@ -60,7 +60,7 @@ CHOSEN_ROWS: dict[str, Callable[[pl.LazyFrame], pl.LazyFrame]] = {
     "false_pockets": _by_name,
     "label_mistakes": lambda rows: rows.with_columns(pl.col("also_in").list.len()),
     "pixels": _darkest_first,
-    **dict.fromkeys(("rejected", "confusions", "thresholds"), lambda rows: rows),
+    **dict.fromkeys(("rejected", "confusions", "joint_errors", "thresholds"), lambda rows: rows),
 }
 
 

@@ -61,12 +61,13 @@ def _view(night: Night, name: str) -> pl.DataFrame:
 
 
 def _counted_at(night: Night, name: str) -> str:
-    settings = night.catalog.settings
+    settings, similarity = night.catalog.settings, night.catalog.words.similarity
+    over = f"AP is over {similarity} 0.5 to 0.95, of {night.catalog.words.many}."
     if name == "by_threshold":
-        return f"IoU {settings.iou:g} and each score threshold. AP is over IoU 0.5 to 0.95."
+        return f"{similarity} {settings.iou:g} and each score threshold. {over}"
     own = "".join(f", but {score:g} for {label}" for label, score in list(settings.deployed.items())[:FOLLOWED])
     more = ", and so on" if len(settings.deployed) > FOLLOWED else ""
-    return f"IoU {settings.iou:g} and score {night.catalog.usual_score:g}{own}{more}. AP is over IoU 0.5 to 0.95."
+    return f"{similarity} {settings.iou:g} and score {night.catalog.usual_score:g}{own}{more}. {over}"
 
 
 def _baseline(night: Night, verdict: Verdict) -> str:

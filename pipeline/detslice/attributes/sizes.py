@@ -15,7 +15,7 @@ def require_measurable(inventory: Inventory, sizes: Sizes) -> None:
 
 
 def size_of(rows: pl.DataFrame, inventory: Inventory, sizes: Sizes) -> pl.Series:
-    """Each coded row's position in the catalog's sizes. Targets go by their `area`, predictions by their box."""
+    """Each coded row's position in the catalog's sizes. Rows that have no `area` go by their box."""
     images, pixels = inventory.images, inventory.facts.pixels
     if not pixels and sizes.by != "share":
         return pl.repeat(len(sizes.names), len(rows), dtype=pl.Int8, eager=True).alias("size")  # `unknown`

@@ -49,10 +49,12 @@ def compare(
         gate = Gate(pairs.verdict_against(night, runs, criteria.options), floor_results)
 
     if as_json:
-        say_json({"candidate": night.id, "suspicions": night.suspicions, **gate_json(gate)})
+        shape = night.catalog.facts.shape
+        say_json({"candidate": night.id, "shape": shape, "suspicions": night.suspicions, **gate_json(gate)})
     elif as_markdown:
         latest = night.beside(gate.verdict.baseline).request.title if gate.verdict.baseline else None
-        parts = [markdown.suspicions(night.suspicions), markdown.comparison(gate, night.request.title, latest)]
+        title = f"{night.request.title} ({night.catalog.scored})"
+        parts = [markdown.suspicions(night.suspicions), markdown.comparison(gate, title, latest)]
         print("\n\n".join(filter(None, parts)))
     else:
         _show(night, gate)
@@ -64,7 +66,7 @@ def _show(night: "Night", gate: "Gate") -> None:
     from detslice.cli.verdict import show_gate
     from detslice.report import words
 
-    say(f"{night.request.title}: {night.catalog.counts}", "bold")
+    say(f"{night.request.title}: {night.catalog.headline}", "bold")
     show_suspicions(night.suspicions)
     if gate.verdict.baseline:
         show_suspicions(night.beside(gate.verdict.baseline).suspicions, "the baseline's files")

@@ -24,6 +24,7 @@ def evaluate(
     date: Annotated[Text, option("The night, as YYYY-MM-DD. Default: today.", "DAY")] = None,
     image_folder: o.ImageFolder = None,
     as_json: o.AsJson = False,
+    shape: o.Shape = None,
     images: o.Images = None,
     image_attributes: o.ImageAttributes = None,
     split: o.Split = None,
@@ -34,6 +35,8 @@ def evaluate(
     prediction_format: o.PredictionFormat = None,
     target_boxes: o.TargetBoxes = None,
     prediction_boxes: o.PredictionBoxes = None,
+    target_angles: o.Angles = None,
+    prediction_angles: o.Angles = None,
     target_columns: o.Columns = None,
     prediction_columns: o.Columns = None,
     join: o.Join = None,
@@ -44,7 +47,13 @@ def evaluate(
     protocol: Annotated[
         Text, option("The rules of the official figures. Default: the format's.", "NAME", COUNTING)
     ] = None,
-    iou: Annotated[float | None, option("The primary IoU threshold. Default: 0.5.", "X", COUNTING)] = None,
+    sigmas: o.Sigmas = None,
+    boundary_iou: Annotated[
+        bool | None, option("Score masks by the bands along their edges.", None, COUNTING, "--boundary-iou")
+    ] = None,
+    iou: Annotated[
+        float | None, option("The primary threshold of IoU, or of OKS. Default: 0.5.", "X", COUNTING)
+    ] = None,
     score: Annotated[
         float | None, option("The score threshold at which the model runs. Default: 0.5.", "X", COUNTING)
     ] = None,
@@ -88,6 +97,7 @@ def evaluate(
         from detslice.project.config import Execution, Project
         from detslice.project.inputs import input_at
         from detslice.project.night import Night
+        from detslice.project.shape_series import in_its_series
         from detslice.project.submit import with_earlier_criteria, with_images_last_seen
         from detslice.stages import RULES_VERSION
         from detslice.store.folder import Store
@@ -121,7 +131,8 @@ def evaluate(
             "device": device,
             **viewer,
         }
-        request = with_images_last_seen(History(store), Request.parse(fields, "options"))
+        history = History(store)
+        request = with_images_last_seen(history, in_its_series(history, Request.parse(fields, "options")))
         request = with_images_as_they_are(store, with_earlier_criteria(store, request))
         if criteria.floors and store.has("evaluations", request.id) and not store.is_pruned(request.id):
             require_checkable(Night.open(store, request.id).floor_results(criteria.floors))  # before they are saved
@@ -159,6 +170,7 @@ def check(
     context: typer.Context,
     targets: Targets,
     predictions: Annotated[Text, typer.Argument(metavar="[PREDICTIONS]", help="The model's output.")] = None,
+    shape: o.Shape = None,
     images: o.Images = None,
     image_attributes: o.ImageAttributes = None,
     split: o.Split = None,
@@ -169,6 +181,8 @@ def check(
     prediction_format: o.PredictionFormat = None,
     target_boxes: o.TargetBoxes = None,
     prediction_boxes: o.PredictionBoxes = None,
+    target_angles: o.Angles = None,
+    prediction_angles: o.Angles = None,
     target_columns: o.Columns = None,
     prediction_columns: o.Columns = None,
     join: o.Join = None,
@@ -176,6 +190,7 @@ def check(
     target_classes: o.ClassNames = None,
     prediction_classes: o.ClassNames = None,
     class_map: o.ClassMap = None,
+    sigmas: o.Sigmas = None,
     slices: o.Slices = None,
     image_folder: o.ImageFolder = None,
     more: o.More = None,

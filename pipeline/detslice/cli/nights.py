@@ -43,12 +43,12 @@ def list_(
     else:
         cells = [
             [
-                *(night.date, night.dataset, night.model),
+                *(night.date, night.dataset, night.model, night.shape),
                 *(f"{night.metric or ''} {number(night.value)}", night.status, night.evaluation),
             ]
             for night in nights
         ]
-        table(["date", "dataset", "model", "official", "verdict", "evaluation"], cells, left=6)
+        table(["date", "dataset", "model", "shape", "official", "verdict", "evaluation"], cells, left=7)
 
 
 def _some_dataset(history: "History", model: str) -> str | None:

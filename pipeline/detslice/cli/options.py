@@ -31,6 +31,11 @@ ResultsFolder = Annotated[Text, option("The results folder. Default: detslice.to
 ConfigFile = Annotated[Text, option("Default: $DETSLICE_CONFIG, or ./detslice.toml.", "FILE")]
 OfDataset = Annotated[Text, option("Needed only if the model ran on several datasets.", "NAME")]
 AsJson = Annotated[bool, option("Print JSON.", None, None, "--json")]
+Shape = Annotated[
+    Text, option("box, mask, oriented or keypoints. Default: box, if the predictions state one.", "NAME", READING)
+]
+Angles = Annotated[Text, option("Of oriented boxes: radians or degrees; add -anticlockwise if so.", "UNIT", READING)]
+Sigmas = Annotated[Text, option("For OKS: one for each keypoint, or one for all. Default: COCO's.", "X,Y", COUNTING)]
 Images = Annotated[Text, option("Only these images: a list, a folder, a table or COCO labels.", "PATH", READING)]
 ImageAttributes = Annotated[Text, option("A table of the images' properties, to slice by.", "TABLE", READING)]
 Split = Annotated[Text, option("The split of a YOLO or Hugging Face dataset. Default: val.", "NAME", READING)]
@@ -141,6 +146,8 @@ def settings_from(parameters: dict[str, Any]) -> "Settings":
     for name, text in values.items():
         if name.endswith("_classes") and "," not in text and locate(text).exists():
             values[name] = read_class_names(locate(text))
+        elif name == "sigmas":
+            values[name] = text.strip("[]").split(",") if "," in text else text
         elif name.endswith(("classes", "_columns")) and "=" not in text:
             values[name] = [part.strip() for part in text.split(",")]
         elif name.endswith(("_columns", "_classes")) or name in ("class_map", "deployed"):

@@ -10,6 +10,7 @@ import polars as pl
 from detslice.cli.terminal import heading, say, table
 from detslice.model.gate import Answer
 from detslice.model.slice_keys import ALL
+from detslice.model.tables import JOINT_OUTCOMES
 from detslice.model.wording import count
 from detslice.project.night import Night
 from detslice.query.evaluation import Evaluation
@@ -48,7 +49,10 @@ def show_night(night: Night) -> None:
     metric, value = next(iter(headline_figures(night).items()))
     aside = f"  ({count(rejected, 'invalid row')} set aside)" if (rejected := night.catalog.facts.rejected) else ""
     style = "red" if gate.answer == Answer.FAILED else ""
-    say(f"{night.request.title}  {metric} {number(value)}  {words.headline(gate)}{aside}", style)
+    say(
+        f"{night.request.title}  {metric} {number(value)} ({night.catalog.scored})  {words.headline(gate)}{aside}",
+        style,
+    )
     show_suspicions(night.suspicions)
 
 
@@ -59,9 +63,11 @@ def show_suspicions(suspicions: list[str], whose: str = "the files") -> None:
 
 def show_evaluation(night: Night) -> None:
     tables, catalog = night.tables, night.catalog
-    say(f"{night.request.title}: {catalog.counts}", "bold")
-    account = night.account
+    say(f"{night.request.title}: {catalog.headline}", "bold")
+    account, unscored = night.account, night.request.spelling(catalog.unscored)
     show_suspicions(night.suspicions)
+    if unscored:
+        say(f"  {unscored}", "bold")
     for line in account.lines if account else ():
         say(f"  {line}")
     heading(f"Official figures ({catalog.protocol})")
@@ -69,7 +75,7 @@ def show_evaluation(night: Night) -> None:
     table(list(figures), [[number(value) for value in figures.values()]], left=0)
 
     score = "the deployed scores" if catalog.settings.deployed else f"score {catalog.usual_score:g}"
-    heading(f"Slices (precision and recall at IoU {catalog.settings.iou:g} and {score})")
+    heading(f"Slices (precision and recall at {catalog.words.similarity} {catalog.settings.iou:g} and {score})")
     rows = list(_slice_rows(night))
     table(["", "", "targets", "AP", "interval", "precision", "recall"], rows, left=2)
     if any(row[1].endswith(" *") for row in rows):
@@ -79,11 +85,24 @@ def show_evaluation(night: Night) -> None:
     cells = [[name, *(number(value, 2) for value in steps[name])] for name in ("precision", "recall")]
     table(["", *(f"{value:g}" for value in steps["score_threshold"])], cells if len(steps) else [])
 
+    if catalog.facts.skeleton:
+        _show_joints(tables)
     _show_findings(tables)
-    if notes := account.besides(night.notes) if account else night.notes:
+    notes = [note for note in night.notes if note != unscored]
+    if notes := account.besides(notes) if account else notes:
         heading("Notes", "yellow")
         for note in notes:
             say(f"  {note}")
+
+
+def _show_joints(tables: Evaluation) -> None:
+    rows = tables.joint_errors.filter(class_name=ALL)
+    worst = rows.filter(pl.col("joint") != ALL).sort("similarity").head(MOST_VALUES)
+    shown = pl.concat([rows.filter(joint=ALL), worst]).to_dicts()
+    heading("Joints (the worst, of the targets that a prediction at that score finds or nearly finds)")
+    shares = [[f"{row[name] / row['joints']:.0%}" for name in JOINT_OUTCOMES] for row in shown]
+    cells = [[row["joint"], f"{row['joints']:,}", *own] for row, own in zip(shown, shares, strict=True)]
+    table(["", "labelled", *(name.replace("_", " ") for name in JOINT_OUTCOMES)], cells)
 
 
 def _show_findings(tables: Evaluation) -> None:
@@ -147,6 +166,8 @@ def show_whereabouts(night: Night) -> None:
 def evaluation_json(night: Night) -> dict[str, Any]:
     return {
         **{name: night.row[name] for name in _JSON_KEYS},
+        "shape": night.catalog.facts.shape,
+        "other_shapes": night.catalog.facts.other_shapes,
         "notes": night.notes,
         "account": night.account.model_dump() if night.account else None,
         "results": str(night.store.root),

@@ -39,14 +39,16 @@ def rank(
         ranking = rank_models({name: night.as_compared() for name, night in nights.items()}, options)
         official = {name: headline_figures(nights[name]) for name in ranking.models["model"]}
 
+    catalog = nights[models[0]].catalog
     if as_json:
         rows = [
             {**row, "evaluation": nights[row["model"]].id, "summary": official[row["model"]]}
             for row in ranking.models.to_dicts()
         ]
-        say_json({"models": rows, "wins": ranking.wins.to_dicts(), "cautions": ranking.cautions})
+        wins, shape = ranking.wins.to_dicts(), catalog.facts.shape
+        say_json({"shape": shape, "models": rows, "wins": wins, "cautions": ranking.cautions})
         return
-    _show_order(ranking)
+    _show_order(ranking, catalog.scored)
     _show_official(official)
     heading("Where each beats all the others")
     for name in official:
@@ -55,7 +57,7 @@ def rank(
     say("Each model is one run, so the noise of retraining is not covered.", "dim")
 
 
-def _show_order(ranking: "Ranking") -> None:
+def _show_order(ranking: "Ranking", scored: str) -> None:
     from detslice.report.words import difference, interval, number
 
     cells = []
@@ -63,7 +65,7 @@ def _show_order(ranking: "Ranking") -> None:
         gap = "" if row["gap"] is None else difference(row["gap"], row["gap_low"], row["gap_high"])
         ap = f"{number(row['ap'])} {interval(row['ap_low'], row['ap_high'])}"
         cells.append([row["rank"], row["model"], ap, gap, number(row["recall_at_score"])])
-    say("By AP. Models share a rank unless one is better beyond noise.", "bold")
+    say(f"By AP of {scored}. Models share a rank unless one is better beyond noise.", "bold")
     table(["", "", "AP (interval)", "behind the first", METRIC_NAMES["recall_at_score"]], cells, left=2)
     for caution in ranking.cautions:
         say(f"  {caution}", "yellow")

@@ -1,6 +1,6 @@
 """What several evaluations' labels share.
 
-A row of the labels is the same in two versions if its image, class, kind and box are. Matching never crosses
+A row of the labels is the same in two versions if its image, class, kind, box and shape are. Matching never crosses
 an image or a class, so a *cell* here, one class in one image, is kept whole if all its rows are the same in every
 version, and is left out otherwise. What remains needs no new matching, and is fair to every run.
 """
@@ -14,14 +14,15 @@ from detslice.model.catalog import Catalog
 from detslice.model.codes import EVERY_CLASS, TARGET
 from detslice.model.errors import NothingSharedError
 from detslice.model.reading import CLASS_LISTS, PROPERTY
-from detslice.model.rows import properties
+from detslice.model.rows import OUTLINE, properties
 from detslice.model.settings import Attribute
+from detslice.model.shapes import BOX
 from detslice.model.wording import count, some
 from detslice.slices.rows import Rows
 
 SLICED_BY = ("image", "label", "kind", "size", "occlusion")
 _BOX = ("x", "y", "w", "h")
-_IDENTITY = ["image", "label", "kind", *_BOX, "copy"]
+_IDENTITY = ["image", "label", "kind", *_BOX, OUTLINE, "copy"]
 
 
 class Recoding(NamedTuple):
@@ -54,10 +55,22 @@ def shared_labels(runs: list[Rows]) -> SharedLabels:
     for name in ("iou", "sizes"):
         if any(getattr(run.settings, name) != getattr(last.settings, name) for run in runs):
             raise NothingSharedError(f"their setting `{name}` differs")
-    targets, attributes = last.targets(*SLICED_BY, *_BOX), last.target_attributes()
+    _require_one_similarity([run.catalog for run in runs])
+    targets, attributes = last.targets(*SLICED_BY, *_shape_columns(last)), last.target_attributes()
     if all(_is_the_same(run, last, targets, attributes) for run in runs[:-1]):
         return SharedLabels(last.catalog.images, last.catalog.classes, targets.select(SLICED_BY), attributes)
     return _intersection(runs)
+
+
+def _require_one_similarity(catalogs: list[Catalog]) -> None:
+    if len(scored := list(dict.fromkeys(catalog.scored for catalog in catalogs))) > 1:
+        raise NothingSharedError(f"they were scored as {' and as '.join(scored)}")
+    if len({tuple(catalog.facts.skeleton.sigmas) for catalog in catalogs if catalog.facts.skeleton}) > 1:
+        raise NothingSharedError("their `sigmas` differ")
+
+
+def _shape_columns(run: Rows) -> tuple[str, ...]:
+    return _BOX if run.catalog.facts.shape == BOX else (*_BOX, OUTLINE)
 
 
 def _is_the_same(run: Rows, last: Rows, targets: pl.DataFrame, attributes: pl.DataFrame) -> bool:
@@ -121,10 +134,11 @@ def image_key(catalogs: list[Catalog]) -> str:
 
 def _named_rows(run: Rows, key: str) -> pl.DataFrame:
     """Its rows with names in place of codes, where EVERY_CLASS is null. `copy` tells equal rows apart."""
-    catalog, rows = run.catalog, run.targets("image", "label", "kind", *_BOX)
+    catalog, rows = run.catalog, run.targets("image", "label", "kind", *_shape_columns(run))
     digits = 2 if catalog.facts.pixels else 5  # so that saving the labels in another format changes no box
     named = rows.with_row_index("row").with_columns(
         pl.col(_BOX).round(digits),
+        (rows[OUTLINE].hash() if OUTLINE in rows else pl.lit(0)).alias(OUTLINE),
         image=catalog.images[key].gather(rows["image"]),
         label=pl.Series([*catalog.classes, None], dtype=pl.String).gather(rows["label"]),  # EVERY_CLASS is -1
     )

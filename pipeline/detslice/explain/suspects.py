@@ -21,6 +21,7 @@ import polars as pl
 
 from detslice.model.codes import CORRECT, IGNORED, TARGET
 from detslice.model.rows import is_confident
+from detslice.model.shapes import BOX
 from detslice.ops import tensors
 from detslice.ops.boxes import shared_area
 from detslice.ops.pairs import joined, overlapping
@@ -87,7 +88,9 @@ def _plausible(rows: Rows, targets: pl.DataFrame) -> pl.DataFrame:
     kept = kept.with_columns(sureness=_sureness(unit_scores=rows.catalog.facts.unit_scores))
     kept = kept.filter(_lifted(pl.col("sureness")) >= LEAST_SUSPICION)
     described = kept.with_columns(found=pl.when(is_hit).then("target"), usual_iou=usual_iou.clip(LOOSE + 0.1))
-    return described.drop("target", "iou")
+    if rows.catalog.facts.shape == BOX:
+        return described.drop("target", "iou")
+    return described.rename({"target": "nearest", "iou": "nearest_iou"})
 
 
 def _top_of_the_ranking(rows: Rows, targets: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -122,4 +125,11 @@ def _pairs(predictions: pl.DataFrame, targets: pl.DataFrame) -> pl.DataFrame:
         is_same_class=guess.label == truth.label,
     )
     fit = ((pl.col("iou") - LOOSE) / (pl.col("usual_iou") - LOOSE)).clip(0, 1)
-    return predictions[pairs.a.numpy()].hstack(about).with_columns(fit=fit)
+    both = predictions[pairs.a.numpy()].hstack(about)
+    return (_by_their_shapes(both) if "nearest" in both else both).with_columns(fit=fit)
+
+
+def _by_their_shapes(pairs: pl.DataFrame) -> pl.DataFrame:
+    """Matching has measured the shapes of each prediction and its `nearest` target. No other target fits it better."""
+    is_nearest, at_most = pl.col("target") == pl.col("nearest"), pl.min_horizontal("iou", "nearest_iou")
+    return pairs.with_columns(iou=pl.when(is_nearest).then("nearest_iou").otherwise(at_most))

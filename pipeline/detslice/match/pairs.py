@@ -7,7 +7,7 @@ from torch import Tensor
 from detslice.geometry import Shapes
 from detslice.match.scene import Scene
 from detslice.model.codes import EVERY_CLASS
-from detslice.ops.pairs import Pairs, joined, overlapping
+from detslice.ops.pairs import Pairs, joined
 from detslice.ops.segments import where
 
 
@@ -18,7 +18,7 @@ def similar(
 
     The pairs' `overlap` is that similarity. All pairs of one shape of `a` come in the same chunk.
     """
-    for candidates in overlapping(a.bounds, b.bounds, a.least_overlap(least), classes=classes, region=region):
+    for candidates in a.candidates(b, least, classes, region):
         pairs = candidates._replace(overlap=a.similarity(b, candidates, region))
         reached = pairs.overlap >= least
         yield pairs if bool(reached.all()) else pairs.take(where(reached))

@@ -57,12 +57,13 @@ class Shard:
 
     @cached_property
     def scene(self) -> Scene:
-        geometry = GEOMETRIES[self.inventory.facts.shape]
+        facts = self.inventory.facts
+        geometry = GEOMETRIES[facts.shape]
         ranked = self.predictions(*geometry.COLUMNS, "score")
         return Scene(
-            predictions=geometry.from_rows(ranked, self.device),
+            predictions=geometry.from_rows(ranked, facts, self.device),
             score=self.on_device(ranked["score"]),
-            targets=geometry.from_rows(self.targets, self.device),
+            targets=geometry.from_rows(self.targets, facts, self.device),
             kind=self.on_device(self.targets["kind"]),
             classes=len(self.inventory.classes),
         )

@@ -19,6 +19,7 @@ from detslice.model.settings import Settings
 WITH_A_FLAG = (
     *("images", "image_attributes", "image_folder", "split", "classes", "on_invalid", "duplicates", "join"),
     *(f"{side}_{name}" for side in ("target", "prediction") for name in ("format", "boxes", "columns", "classes")),
+    *("shape", "target_angles", "prediction_angles", "sigmas", "boundary_iou"),
     *("class_ids", "class_map", "protocol", "iou", "score", "deployed", "max_detections"),
 )
 _KEYS = "|".join(dict.fromkeys([*WITH_A_FLAG, *Settings.model_fields]))

@@ -7,8 +7,11 @@ from enum import IntEnum
 import polars as pl
 from pydantic import BaseModel
 
+from detslice.model import advice
 from detslice.model.account import Account
 from detslice.model.settings import Settings
+from detslice.model.shapes import BOX, WORDS, Shape, Words
+from detslice.model.skeleton import Skeleton
 from detslice.model.wording import count
 
 USUAL_SCORE = 0.5  # the operating score, unless one is stated or the scores go outside 0..1
@@ -37,7 +40,10 @@ class BoxAttribute(BaseModel):
 class Facts(BaseModel):
     """What validation learned of the inputs. No setting of slices, scores or protocols has a say in it."""
 
-    shape: str = "box"  # a key of GEOMETRIES
+    shape: Shape = BOX  # the one that is scored
+    other_shapes: list[Shape] = []  # that both sides have too
+    skeleton: Skeleton | None = None  # of keypoints
+    boundary_iou: bool = False
     protocol: str  # the one that goes with the labels' format
     target_format: str
     prediction_format: str
@@ -66,6 +72,28 @@ class Inventory:
     def counts(self) -> str:
         sizes = {"image": len(self.images), "target": self.facts.targets, "prediction": sum(self.facts.predictions)}
         return ", ".join(count(number, noun) for noun, number in sizes.items())
+
+    @property
+    def headline(self) -> str:
+        return f"{self.counts}, scored as {self.scored}"
+
+    @property
+    def words(self) -> Words:
+        words = WORDS[self.facts.shape]
+        return words._replace(similarity="boundary IoU") if self.facts.boundary_iou else words
+
+    @property
+    def scored(self) -> str:
+        """'masks', or 'masks by boundary IoU'."""
+        return self.words.many + (f" by {self.words.similarity}" if self.facts.boundary_iou else "")
+
+    @property
+    def unscored(self) -> str:
+        """A sentence on what else the files have, if they do."""
+        others = self.facts.other_shapes
+        names = " and ".join(WORDS[shape].many for shape in others)
+        ways = " or ".join(advice.setting("shape", shape) for shape in others)
+        return f"The files also have {names}. To score those, use {ways}." if others else ""
 
     @property
     def suspicions(self) -> list[str]:

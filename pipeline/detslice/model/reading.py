@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import pyarrow as pa
 
 from detslice.model import advice
 from detslice.model.settings import ClassNames, Columns, Layout, Settings
+from detslice.model.shapes import BOX, Angles, Shape
 
 Side = Literal["targets", "predictions"]
 LabelKind = Literal["ids", "names", "either"]
@@ -36,6 +37,12 @@ TARGETS = pa.schema(
     ]
 )
 PREDICTIONS = pa.schema([*_BOX, ("score", pa.float64())])
+# Rows of either side have more columns if a shape was read. Their box is null where the file states none.
+RINGS = "shape_rings"  # of a mask or an oriented box: lists of x, y, x, y, ..., in the units of the boxes
+RUNS, MASK_HEIGHT, MASK_WIDTH = "shape_runs", "shape_height", "shape_width"  # of a mask: COCO's compressed RLE
+POINTS = "shape_points"  # keypoints: x, y, flag, x, y, flag, ...
+SHAPE_COLUMNS = (RINGS, RUNS, MASK_HEIGHT, MASK_WIDTH, POINTS)
+TURN = "shape_turn"  # only on the way to RINGS: the angle by which the box is turned, in radians, clockwise
 IMAGES = pa.schema(
     [
         ("id", pa.string()),
@@ -65,11 +72,22 @@ class Options:
     offset: int | dict[str, int] = 0  # added to image numbers; for video, to frame numbers, by sequence
     labels_format: str | None = None
     keypoint_numbers: int | None = None  # as in `Reading`
+    shape: Shape | None = None  # the one that is to be scored, if that is known
+    angles: Angles | None = None
+    labelled_joints: int | None = None  # how many keypoints the labels declare
 
     @classmethod
     def of_targets(cls, settings: Settings) -> "Options":
         own = settings.target_format, settings.target_boxes, settings.target_columns, settings.target_classes
-        return cls("targets", *own, settings.split, settings.protocol, count_difficult=settings.difficult == "count")
+        return cls(
+            "targets",
+            *own,
+            settings.split,
+            settings.protocol,
+            count_difficult=settings.difficult == "count",
+            shape=settings.shape,
+            angles=settings.target_angles,
+        )
 
     @classmethod
     def of_predictions(cls, settings: Settings, labels: "Reading | None" = None) -> "Options":
@@ -82,6 +100,8 @@ class Options:
             settings.split,
             settings.protocol,
             offset=settings.prediction_offset,
+            shape=settings.shape,
+            angles=settings.prediction_angles,
         )
         if labels is None:
             return options
@@ -90,6 +110,7 @@ class Options:
             protocol=settings.protocol or labels.protocol,
             labels_format=labels.format,
             keypoint_numbers=labels.keypoint_numbers,
+            labelled_joints=len(labels.skeleton.get("names", ())) or None,
         )
 
     def layout(self, usual: Layout) -> Layout:
@@ -117,6 +138,10 @@ class Reading:
     positional: bool = False  # predictions that pair with the targets' images by position
     protocol: str = "coco"  # the default for these labels
     keypoint_numbers: int | None = None  # how many follow the box on a YOLO line; 0 if declared polygons
+    shapes: list[Shape] = field(default_factory=lambda: [BOX])  # all that it states. Only upright boxes are BOX.
+    shape: Shape = BOX  # the one whose columns the rows have
+    flagged: bool = True  # its keypoints say whether each is hidden
+    skeleton: dict[str, Any] = field(default_factory=dict)  # the fields of a `Skeleton` that it declares
     every_class: list[str] = field(default_factory=list)  # labels whose boxes are regions for all classes
     regions_erase: bool = False  # a box that lies half or more on those regions does not exist
     lookalikes: dict[str, list[str]] = field(default_factory=dict)  # class: classes that it ignores
@@ -130,3 +155,7 @@ class Reading:
     def normalized(self) -> bool:
         """Whether boxes are shares of the image's width and height."""
         return self.layout.endswith("-normalized")
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(map(len, self.batches()))

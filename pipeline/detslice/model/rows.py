@@ -16,6 +16,7 @@ from detslice.model.reading import PROPERTY
 
 PIECE_ROWS = 1_000_000  # at a time, where rows only pass through
 OVERLAP = "overlap"  # the one attribute that every dataset has
+OUTLINE = "outline"  # a target's shape as text, by which two versions of the labels are compared. Boxes have none.
 
 _INT, _CODE, _FLOAT, _TEXT = pl.Int64(), pl.Int8(), pl.Float64(), pl.String()
 _LEVELS = pl.List(_CODE)  # positions in `Settings.ious`
@@ -46,6 +47,10 @@ VALID_TARGETS = pl.Schema(
     }
 )
 VALID_PREDICTIONS = pl.Schema({"prediction": _INT, **_BOX, "score": _FLOAT})
+# Valid rows of any other shape have more columns, which matching leaves behind. Both sides have the `area` that
+# decides their size. Masks have their run lengths as `mask`, with `mask_height`, `mask_width` and their count of
+# `pixels`; targets also have as `rings` any polygons that they were made of. Oriented boxes and keypoints have
+# `points`, an array of 8 or 3K numbers.
 
 # What matching adds. All but the lists are at the primary IoU threshold.
 TARGET_OUTCOMES = pl.Schema(
@@ -83,6 +88,14 @@ def name_of(column: str, names: Sequence[str | None] | pl.Series) -> pl.Expr:
 def is_confident(catalog: Catalog, score: str = "score") -> pl.Expr:
     """For coded rows: whether that column reaches the operating score of their class."""
     return pl.col(score) >= pl.lit(pl.Series(catalog.operating_scores, dtype=pl.Float64)).gather(pl.col("label"))
+
+
+def outline_text(targets: pl.DataFrame) -> pl.Series:
+    """The column OUTLINE, for rows with `mask` or `points`. Saving labels in another format does not change it."""
+    if "mask" in targets and targets["mask"].count():
+        return targets["mask"].alias(OUTLINE)
+    points = targets.get_column("points", default=pl.repeat(None, len(targets), eager=True)).cast(pl.List(_FLOAT))
+    return points.list.eval((pl.element().round(2) + 0.0).cast(pl.String)).list.join(" ").alias(OUTLINE)
 
 
 def pieces(size: int) -> Iterator[range]:
@@ -171,5 +184,5 @@ class ScannedMatches(Matches):
 class Attributes:
     """What objects are sliced by, beyond their class and occlusion. Rows line up with those of the `Matches`."""
 
-    targets: pl.LazyFrame  # TARGET_ATTRIBUTES, then each sliced property as text
+    targets: pl.LazyFrame  # TARGET_ATTRIBUTES, then each sliced property as text, and perhaps OUTLINE
     predictions: pl.LazyFrame  # PREDICTION_ATTRIBUTES

@@ -12,6 +12,7 @@ from detslice.model.errors import InputError
 from detslice.model.expression import Expression
 from detslice.model.pixels import PIXEL_COLUMNS
 from detslice.model.reasons import BUILT_IN
+from detslice.model.shapes import Angles, Shape
 
 # As numpy.linspace(0.5, 0.95, 10) gives them: the ninth is just under 0.9, and parity depends on it.
 COCO_IOUS = (*(0.5 + step * ((0.95 - 0.5) / 9) for step in range(9)), 0.95)
@@ -27,6 +28,8 @@ ClassNames = list[str] | dict[str, str]  # for the ids 0, 1, ..., or from each i
 Offset = Annotated[int, Field(ge=-(10**12), le=10**12)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Share = Annotated[float, Field(gt=0, lt=1)]
+Sigma = Annotated[float, Field(ge=1e-6, le=1)]
+MAX_JOINTS = 1000
 
 
 def _rising(values: list[float]) -> list[float]:
@@ -105,6 +108,9 @@ class Settings(Strict):
     """Everything that can change an evaluation's figures. All of it goes into its id; `stages` says who uses what."""
 
     # Reading
+    shape: Shape | None = None
+    target_angles: Angles | None = None
+    prediction_angles: Angles | None = None
     target_format: str | None = None
     prediction_format: str | None = None
     target_boxes: Layout | None = None
@@ -126,6 +132,8 @@ class Settings(Strict):
     duplicates: Literal["count", "drop"] = "count"
     # Counting
     protocol: str | None = None
+    sigmas: Sigma | Annotated[list[Sigma], Field(min_length=1, max_length=MAX_JOINTS)] | None = None
+    boundary_iou: bool = False
     max_detections: Annotated[int, Field(gt=10)] = 100
     iou: Annotated[float, Field(ge=0.1, le=1)] = 0.5
     score_thresholds: Rising | None = None

@@ -115,7 +115,15 @@ _FINDING: dict[str, Column] = {
     "value": (TEXT, "Its value. A reason's has words and an expression: `dark images (brightness < 0.21)`."),
 }
 
-OBJECT_TABLES = ("targets", "predictions")  # the large ones, which pruning removes
+OBJECT_TABLES = ("targets", "predictions")
+PRUNED_TABLES = (*OBJECT_TABLES, "shapes")  # the large ones
+JOINT_OUTCOMES = {
+    "good": "Those whose own similarity is 0.85 or more.",
+    "jitter": "Those from 0.5 to 0.85.",
+    "left_for_right": "Those below that, whose point is on the joint's twin on the other side of the body.",
+    "other_object": "Those whose point is on that joint, or its twin, of another object of the class.",
+    "miss": "The rest.",
+}
 VERDICT_TABLES = ("comparisons", "lost")
 
 TABLES = {
@@ -130,7 +138,7 @@ TABLES = {
             "target_format": (TEXT, "The labels' format."),
             "prediction_format": (TEXT, "The predictions' format."),
             "protocol": (TEXT, "The rules of `summary`."),
-            "settings": (TEXT, "Every setting, as JSON."),
+            "settings": (TEXT, "Every setting, as JSON. Its `shape` is the one that was scored; null is `box`."),
             "images": (INT, "Images evaluated."),
             "classes": (INT, "Classes evaluated."),
             "targets": (INT, "Targets, without ignored ones."),
@@ -172,7 +180,7 @@ TABLES = {
         {
             "target": (INT, "Its number in this table."),
             **_BOX,
-            "area": (FLOAT, "The labels' `area`, or else the box's."),
+            "area": (FLOAT, "The labels' `area`, or else the shape's."),
             "size": (TEXT, "Its size."),
             "occlusion": (TEXT, "Its occlusion level."),
             "outcome": (TEXT, "`found`, `missed` or `ignored`."),
@@ -200,7 +208,7 @@ TABLES = {
         {
             "prediction": (INT, "Its position among the predictions read, from 0."),
             **_BOX,
-            "size": (TEXT, "Its own box's size. Slices count a true positive under its target's."),
+            "size": (TEXT, "Its own size. Slices count a true positive under its target's."),
             "score": (FLOAT, "Its score."),
             "outcome": (
                 TEXT,
@@ -212,6 +220,32 @@ TABLES = {
             "correct_for": (pl.List(INT), "The target that it found at each of those."),
             "ignored_at": (pl.List(FLOAT), "The IoU thresholds at which it is ignored."),
         },
+    ),
+    "shapes": Table(
+        "One target's or prediction's mask, corners or keypoints. It is empty if upright boxes were scored.",
+        {
+            "image_id": _BOX["image_id"],
+            "target": (INT, "Its number in `targets`. Null for a prediction."),
+            "prediction": (INT, "Its number in `predictions`. Null for a target."),
+            "area": (FLOAT, "The area that decides its size."),
+            "mask": (TEXT, "The `counts` of COCO's compressed RLE."),
+            "mask_height": (INT, "The first number of that RLE's `size`."),
+            "mask_width": (INT, "The second."),
+            "polygons": (pl.List(pl.List(FLOAT)), "Those that a target's mask was made of, as x, y, x, y, ..."),
+            "points": (pl.List(FLOAT), "x and y of four corners; or x, y and the flag of every keypoint."),
+        },
+        since=2,
+    ),
+    "joint_errors": Table(
+        "One joint of one class, over the targets that a prediction at the operating score finds or nearly finds.",
+        {
+            "class_name": _SLICE["class_name"],
+            "joint": (TEXT, "A joint's name, or `all`. The table is empty unless keypoints were scored."),
+            "joints": (INT, "How many are labelled. The next five columns add up to it."),
+            **{name: (INT, about) for name, about in JOINT_OUTCOMES.items()},
+            "similarity": (FLOAT, "The mean of the joints' own terms of the OKS."),
+        },
+        since=2,
     ),
     "errors": Table(
         "One type of error in one slice, at the primary IoU threshold.",

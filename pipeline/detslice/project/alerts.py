@@ -69,6 +69,7 @@ def tell_bad_news(night: Night, gate: Gate) -> str | None:
     fresh = news.keys() - seen
     if fresh and not _is_old_news(night, own, twins):
         lines = [*night.suspicions, *dict.fromkeys(line for cause in news if cause in fresh for line in news[cause])]
+        lines.append(f"Scored as {night.catalog.scored}.")
         link = "\n".join(filter(None, [request.link(), _link(request)])) or None
         if outbox.add(night.store, request.webhook_variable, night.id, repr(sorted(fresh)), request.title, lines, link):
             announced |= fresh

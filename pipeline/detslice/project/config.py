@@ -18,6 +18,7 @@ from detslice.model.settings import Name, Settings, Strict
 from detslice.model.verdict import ACCEPTED, CompareOptions, Criteria, Floors, Judging
 from detslice.model.wording import some
 from detslice.project.command import DATASET_PLACEHOLDERS, Command, placeholders
+from detslice.project.shape_series import with_an_entry_per_shape
 from detslice.read.files import read_text
 
 CONFIG_VARIABLE = "DETSLICE_CONFIG"
@@ -107,6 +108,11 @@ class Config(Strict):
     execution: Execution = Execution()
     datasets: dict[Name, DatasetEntry] = {}
     models: list[ModelEntry] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_shape_each(cls, given: Any) -> Any:
+        return with_an_entry_per_shape(given) if isinstance(given, dict) else given
 
     @model_validator(mode="after")
     def _references(self) -> Self:

@@ -28,7 +28,8 @@ from detslice.model.gate import Gate
 from detslice.model.pixels import pixel_notes
 from detslice.model.report import Report
 from detslice.model.rows import MemorySpool
-from detslice.model.tables import OBJECT_TABLES
+from detslice.model.shapes import BOX
+from detslice.model.tables import PRUNED_TABLES, TABLES
 from detslice.model.verdict import ACCEPTED, Baseline, NoBaseline, Verdict
 from detslice.ops import memory
 from detslice.ops.tensors import pick_device
@@ -217,11 +218,13 @@ class Night(Run):
         if self.state.has(stage.name):
             return self.state.place(stage.name).load()
         if self.state.can_restore(stage.name):
-            return RESTORED[stage.name](self.catalog, self.get("targets"), self.get("predictions"))
+            return RESTORED[stage.name](self.catalog, self.get)
         if self.writable and self.state.owes(stage.name):
             self._store(stage)
             return self.values[stage.name] if stage.name in self.values else self.state.place(stage.name).load()
-        if stage.name in OBJECT_TABLES:
+        if stage.name == "shapes" and self.catalog.facts.shape == BOX:  # which needs no valid rows to be empty
+            return TABLES["shapes"].schema.to_frame().lazy()
+        if stage.name in PRUNED_TABLES:
             raise InputError(was_pruned(stage.name, self.id))
         return self._own_verdict() if stage.makes is Verdict else super()._obtain(stage)
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from detslice.model.errors import InputError
 from detslice.model.paths import Location, listed
-from detslice.model.tables import OBJECT_TABLES
+from detslice.model.tables import PRUNED_TABLES
 from detslice.model.verdict import Baseline
 from detslice.project.state import RESTORED, SHARED_STAGES, NightState
 from detslice.store.baselines import run_names
@@ -39,7 +39,7 @@ def prunable(store: Store, keep: int, pinned: Collection[str] = ()) -> Prunable:
     kept |= {night.id for night in baselines if not night.has(*RESTORED)}
     old = [evaluation for evaluation in history.every["evaluation"] if evaluation not in kept]
     files = [
-        path for night in old for path in (*(store.file(table, night) for table in OBJECT_TABLES), store.report(night))
+        path for night in old for path in (*(store.file(table, night) for table in PRUNED_TABLES), store.report(night))
     ]
     shared = _shared(store, kept_nights, baselines, _states(store, old, history))
     work = [

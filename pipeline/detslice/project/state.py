@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from detslice.model.catalog import Catalog
 from detslice.model.report import Report
 from detslice.model.request import Request
-from detslice.model.tables import OBJECT_TABLES, TABLES
+from detslice.model.tables import OBJECT_TABLES, PRUNED_TABLES, TABLES
 from detslice.model.verdict import ACCEPTED, PREVIOUS, Baseline, CompareOptions, NoBaseline, Verdict
 from detslice.project.identity import beyond_the_id, shared_identity
 from detslice.project.night_stages import NIGHT_STAGES
@@ -118,7 +118,7 @@ class NightState:
 
     def lost(self) -> list[str]:
         """For a pruned night: its stages whose files are gone although pruning leaves them."""
-        staying = (name for name in OWN_STAGES if name not in (*OBJECT_TABLES, "report") and self.owes(name))
+        staying = (name for name in OWN_STAGES if name not in (*PRUNED_TABLES, "report") and self.owes(name))
         return [name for name in staying if not self.place(name).exists()]
 
     def to_make(self, wanted: list[str]) -> list[str]:

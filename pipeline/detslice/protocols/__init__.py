@@ -11,7 +11,7 @@ from detslice.model.figures import OfficialFigures, Tally
 from detslice.model.rows import ValidRows
 from detslice.model.settings import Settings
 from detslice.model.slice_keys import ALL
-from detslice.protocols import coco, kitti, lvis, pedestrians, voc, wider
+from detslice.protocols import coco, dota, kitti, lvis, pedestrians, voc, wider
 from detslice.protocols.figures import Figures
 from detslice.protocols.tallies import Matched, Tallies
 
@@ -25,6 +25,7 @@ PROTOCOLS = {
     "coco": Protocol(coco.match, coco.figures),
     "voc07": Protocol(voc.match, voc.eleven_points),
     "voc12": Protocol(voc.match, voc.exact_area),
+    "dota": Protocol(dota.match, dota.figures),
     "kitti": Protocol(kitti.match, kitti.figures),
     "citypersons": Protocol(pedestrians.match_citypersons, pedestrians.figures),
     "kaist": Protocol(pedestrians.match_kaist, pedestrians.figures),

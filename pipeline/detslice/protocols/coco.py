@@ -1,4 +1,4 @@
-"""COCO's twelve figures, as pycocotools computes them: capped, and matched again for each size range.
+"""COCO's twelve figures, or ten for keypoints, as pycocotools has them: capped, and matched again for each size range.
 
 Each size range is a setup. Range r at the t-th IoU threshold is lane r * LEVELS + t.
 """
@@ -14,6 +14,7 @@ from detslice.match.scene import Scene
 from detslice.match.shard import Shard
 from detslice.model.codes import IGNORE_REGION, TARGET
 from detslice.model.settings import COCO_IOUS, Settings
+from detslice.model.shapes import KEYPOINTS
 from detslice.model.wording import count
 from detslice.ops.ranking import place_in_image
 from detslice.ops.segments import offsets, totals, unpack, where
@@ -24,10 +25,14 @@ from detslice.slices.curves import average_precision
 # Both ends count, so a 32 x 32 box is small and medium.
 RANGES = {"": (0.0, 1e10), "s": (0.0, 32.0**2), "m": (32.0**2, 96.0**2), "l": (96.0**2, 1e10)}
 LEVELS = len(COCO_IOUS)
+SINGLE_LEVELS = {"50": 0, "75": 5}
+POSE_CAP = 20  # in place of the usual `max_detections`
 
 
 def match(shard: Shard, settings: Settings) -> Matched:
     scene, cap = shard.scene, settings.max_detections
+    if shard.inventory.facts.shape == KEYPOINTS and cap == Settings().max_detections:
+        cap = POSE_CAP
     place = place_in_image(scene.predictions.bounds, scene.classes)
     if len(place) and int(place.max()) >= cap:
         kept = where(place < cap)
@@ -38,16 +43,31 @@ def match(shard: Shard, settings: Settings) -> Matched:
 
 
 def figures(tallies: Tallies) -> Figures:
-    result, recalls = by_size_figures(tallies)
-    for most in (1, 10):
-        result.add(f"AR{most}", tallies.counts[f"found within {most}"].double() / (LEVELS * tallies.counts["targets"]))
-    result.per_class |= recalls.per_class
+    result = _ten(tallies) if tallies.inventory.facts.shape == KEYPOINTS else _twelve(tallies)
     if cut := int(tallies.counts["cut"]):
         result.notes.append(
             f"COCO's cap of {tallies.cap} per image and class cut {count(cut, 'prediction')} from the summary; "
             "slices use them all. `max_detections` raises it."
         )
     return result
+
+
+def _twelve(tallies: Tallies) -> Figures:
+    result, recalls = by_size_figures(tallies)
+    for most in (1, 10):
+        result.add(f"AR{most}", tallies.counts[f"found within {most}"].double() / (LEVELS * tallies.counts["targets"]))
+    result.per_class |= recalls.per_class
+    return result
+
+
+def _ten(tallies: Tallies) -> Figures:
+    """Small people have no keypoints in COCO, so there are no figures for them."""
+    precisions, recalls = by_size_figures(tallies, single_recalls=True)
+    renamed = {"AR": f"AR{tallies.cap}", "AR50": "AR at 50", "AR75": "AR at 75"}  # a cap of 50 would be AR50 too
+    every = precisions.per_class | recalls.per_class | {new: recalls.per_class[old] for new, old in renamed.items()}
+    return Figures(
+        {kind + part: every[kind + part] for kind in ("AP", "AR") for part in ("", *SINGLE_LEVELS, "m", "l")}
+    )
 
 
 class BySize:
@@ -94,8 +114,8 @@ def _in_setup(lanes: Tensor, setup: int) -> Tensor:
     return (lanes >> (setup * LEVELS)) & ((1 << LEVELS) - 1)
 
 
-def by_size_figures(tallies: Tallies) -> tuple[Figures, Figures]:
-    """The APs, and the recalls, of every size range."""
+def by_size_figures(tallies: Tallies, *, single_recalls: bool = False) -> tuple[Figures, Figures]:
+    """The APs, and the recalls, of every size range. `single_recalls` adds those at an IoU of 0.5 and of 0.75."""
     precisions, recalls = Figures(), Figures()
     for block, in_block in tallies.blocks():
         class_starts = torch.searchsorted(block.label, torch.arange(tallies.classes))
@@ -106,10 +126,12 @@ def by_size_figures(tallies: Tallies) -> tuple[Figures, Figures]:
             found, false_ahead = _curves(claimants.in_setup(setup), bit(block.liable, setup), class_starts)
             ap = average_precision(found, false_ahead, targets.repeat(LEVELS)).view(LEVELS, len(targets))
             precisions.add(f"AP{name}", ap.mean(0))
-            if not name:
-                precisions.add("AP50", ap[0])
-                precisions.add("AP75", ap[5])
-            recalls.add(f"AR{name or tallies.cap}", found.view(ap.shape).sum(0).double() / (LEVELS * targets))
+            hits = found.view(ap.shape).double()
+            recalls.add(f"AR{name or tallies.cap}", hits.sum(0) / (LEVELS * targets))
+            for suffix, level in {} if name else SINGLE_LEVELS.items():
+                precisions.add(f"AP{suffix}", ap[level])
+                if single_recalls:
+                    recalls.add(f"AR at {suffix}", hits[level] / targets)
     return precisions, recalls
 
 

@@ -29,10 +29,10 @@ class Aims(NamedTuple):
     on_region: Tensor  # the predictions that lie on an ignore region, whatever their aim
 
 
-def aims(scene: Scene) -> Aims:
+def aims(scene: Scene, least: float = IOU) -> Aims:
     size, no_row = len(scene.predictions), len(scene.targets)
     region = scene.kind == IGNORE_REGION
-    pairs = same_class_pairs(scene, region, IOU)
+    pairs = same_class_pairs(scene, region, least)
     objects = pairs.take(where(~region[pairs.b]))
     closest = objects.take(where(objects.overlap == extreme(objects.a, size, objects.overlap, "amax", 0)[objects.a]))
     best_row = extreme(closest.a, size, closest.b, "amin", no_row)  # the first wins ties
@@ -41,9 +41,9 @@ def aims(scene: Scene) -> Aims:
     return Aims(aiming, aim, extreme(aim, no_row, aiming, "amin", size)[aim] == aiming, pairs.a[region[pairs.b]])
 
 
-def match(shard: Shard, settings: Settings) -> Matched:
+def match(shard: Shard, settings: Settings, least: float = IOU) -> Matched:
     scene = shard.scene
-    label, found = scene.predictions.label, aims(scene)
+    label, found = scene.predictions.label, aims(scene, least)
     at_target = scene.kind[found.target] == TARGET
     hit = torch.zeros_like(label).index_fill_(0, found.prediction[at_target & found.comes_first], 1)
     spared = hit.index_fill(0, torch.cat([found.prediction[~at_target], found.on_region]), 1)
@@ -51,12 +51,12 @@ def match(shard: Shard, settings: Settings) -> Matched:
     return Matched(ranked, {"targets": totals(scene.targets.label[scene.kind == TARGET], scene.classes)})
 
 
-def eleven_points(tallies: Tallies) -> Figures:
+def eleven_points(tallies: Tallies, recalls: Tensor = ELEVEN) -> Figures:
     result = Figures()
     for block, in_block in tallies.blocks():
         label, false_ahead = block.curves(0)
         targets = tallies.counts["targets"] * in_block
-        precision = envelope(totals(label, tallies.classes), false_ahead, targets, ELEVEN)
+        precision = envelope(totals(label, tallies.classes), false_ahead, targets, recalls)
         result.add("AP", precision.mean(1).masked_fill(targets == 0, torch.nan))
     return result
 

@@ -30,7 +30,7 @@ def match(shard: Shard, settings: Settings) -> Matched:
         )
     # The tools take x + w for the last pixel inside a box.
     predictions, targets = (
-        UprightBoxes.from_rows(rows.with_columns(pl.col("w", "h") + 1), shard.device)
+        UprightBoxes.from_rows(rows.with_columns(pl.col("w", "h") + 1), shard.inventory.facts, shard.device)
         for rows in (shard.predictions(*UprightBoxes.COLUMNS), shard.targets)
     )
     scene = replace(shard.scene, predictions=predictions, targets=targets)

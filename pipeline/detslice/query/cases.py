@@ -7,6 +7,7 @@ import polars as pl
 
 from detslice.explain.suspects import NOT_LABELLED, WRONG_CLASS
 from detslice.model.selection import ANY, Selection
+from detslice.model.shapes import Words
 from detslice.model.wording import count
 from detslice.query.evaluation import Evaluation
 from detslice.query.levels import FALSE, known_iou
@@ -43,10 +44,11 @@ def box_of(row: Row) -> Box:
 
 def cases(evaluation: Evaluation, selection: Selection, rows: pl.DataFrame) -> list[Case]:
     """For rows that the selection holds. `evaluation` needs no more than the predictions on their images."""
+    words = evaluation.catalog.words
     if selection.outcome == "mistakes":
         return [_of_mistake(row) for row in rows.iter_rows(named=True)]
     if selection.table == "predictions":
-        return [_of_prediction(row) for row in rows.iter_rows(named=True)]
+        return [_of_prediction(row, words) for row in rows.iter_rows(named=True)]
     if selection.outcome in ("missed", "lost"):
         rows = with_causes(evaluation, rows.lazy(), selection.score).collect()
     iou = known_iou(evaluation.catalog, selection.iou)
@@ -55,7 +57,7 @@ def cases(evaluation: Evaluation, selection: Selection, rows: pl.DataFrame) -> l
         Case(
             row["image_id"],
             box_of(row),
-            f"{row['class_name']}: {_what_happened(row, selection, other_iou)}",
+            f"{row['class_name']}: {_what_happened(row, selection, other_iou, words)}",
             row["target"],
             row["prediction"] if selection.score == ANY else None,  # then even a faint near miss is its cause
         )
@@ -63,32 +65,32 @@ def cases(evaluation: Evaluation, selection: Selection, rows: pl.DataFrame) -> l
     ]
 
 
-def _what_happened(target: Row, selection: Selection, other_iou: float | None) -> str:
+def _what_happened(target: Row, selection: Selection, other_iou: float | None, words: Words) -> str:
     match selection.outcome:
         case "looser":
-            return f"IoU {target['before']:.2f}, now {target['iou']:.2f}"
+            return f"{words.similarity} {target['before']:.2f}, now {target['iou']:.2f}"
         case "less_sure":
             return f"score {target['before']:.2f}, now {target['score']:.2f}"
         case "found" | "gained":
-            overlap = "" if target["iou"] is None else f", IoU {target['iou']:.2f}"
+            overlap = "" if target["iou"] is None else f", {words.similarity} {target['iou']:.2f}"
             return f"found at {target['score']:.2f}{overlap}"
         case "lost" if not target["is_pictured"]:
-            return f"{_why_missed(target)}; the baseline found it only at a low score, or in other runs"
+            return f"{_why_missed(target, words)}; the baseline found it only at a low score, or in other runs"
     if other_iou is not None and target["outcome"] == "missed":
-        return f"not found at IoU {other_iou:g}"
-    return _why_missed(target)
+        return f"not found at {words.similarity} {other_iou:g}"
+    return _why_missed(target, words)
 
 
-def _why_missed(target: Row) -> str:
+def _why_missed(target: Row, words: Words) -> str:
     if target["cause"] == "classification":
         return f"taken for {target['mistaken_for']}"
     if target["cause"] == "low_score":
         return f"{CAUSES['low_score']} ({target['score']:.2f})"
-    return CAUSES[target["cause"]] + (", under a found neighbour" if target["under_neighbour"] else "")
+    return words.fitted(CAUSES[target["cause"]]) + (", under a found neighbour" if target["under_neighbour"] else "")
 
 
-def _of_prediction(row: Row) -> Case:
-    caption = f"{row['class_name']} at {row['score']:.2f}: {PREDICTION_WORDS[row['outcome']]}"
+def _of_prediction(row: Row, words: Words) -> Case:
+    caption = f"{row['class_name']} at {row['score']:.2f}: {words.fitted(PREDICTION_WORDS[row['outcome']])}"
     target = None if row["outcome"] in ("background", "both") else row["target"]
     return Case(row["image_id"], box_of(row), caption, target, row["prediction"])
 

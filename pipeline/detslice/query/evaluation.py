@@ -7,7 +7,8 @@ import polars as pl
 
 from detslice.model.catalog import Catalog
 from detslice.model.errors import InputError
-from detslice.model.tables import TABLES, VERDICT_TABLES
+from detslice.model.shapes import BOX
+from detslice.model.tables import OBJECT_TABLES, PRUNED_TABLES, TABLES, VERDICT_TABLES
 
 OWN_TABLES = [name for name in TABLES if name not in ("evaluations", *VERDICT_TABLES)]
 
@@ -29,6 +30,7 @@ class Evaluation:
     errors, confusions, thresholds, calibration = _Table(), _Table(), _Table(), _Table()
     weak_slices, false_pockets, label_mistakes = _Table(), _Table(), _Table()
     targets, predictions, images, pixels, rejected = _Table(), _Table(), _Table(), _Table(), _Table()
+    shapes, joint_errors = _Table(), _Table()
 
     def __init__(self, catalog: Catalog, scan: Callable[[str], pl.LazyFrame], id: str | None = None) -> None:
         self.catalog, self.id = catalog, id
@@ -40,6 +42,11 @@ class Evaluation:
         if name not in OWN_TABLES:
             raise InputError(f"An evaluation has no table '{name}'. Its tables are {', '.join(OWN_TABLES)}.")
         return self._scan(name)
+
+    @property
+    def object_tables(self) -> tuple[str, ...]:
+        """Those that have rows for its objects."""
+        return OBJECT_TABLES if self.catalog.facts.shape == BOX else PRUNED_TABLES
 
     def with_tables(self, tables: Mapping[str, pl.LazyFrame]) -> "Evaluation":
         """The same evaluation, with those in place of its own."""

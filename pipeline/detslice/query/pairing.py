@@ -3,7 +3,6 @@
 import polars as pl
 
 from detslice.comparing.labels import image_key, shared_labels
-from detslice.model.tables import OBJECT_TABLES
 from detslice.query.evaluation import Evaluation
 from detslice.slices.rows import Rows
 
@@ -53,6 +52,5 @@ class Pairing:
         if len(ids) == len(self._theirs) and ids["id"].equals(ids["baseline_id"]):
             return baseline
         our_id = pl.col("image_id").replace_strict(ids["baseline_id"], ids["id"], default=None)
-        return baseline.with_tables(
-            {table: baseline.scan(table).with_columns(our_id).drop_nulls("image_id") for table in OBJECT_TABLES}
-        )
+        tables = {table: baseline.scan(table).with_columns(our_id) for table in baseline.object_tables}
+        return baseline.with_tables({table: rows.drop_nulls("image_id") for table, rows in tables.items()})

@@ -21,6 +21,7 @@ from detslice.read.formats import (
     csv,
     cvat,
     darknet,
+    dota,
     huggingface,
     jsonl,
     kitti,
@@ -58,6 +59,7 @@ FORMATS: dict[str, Format] = {
     "csv": csv,
     "cvat": cvat,
     "darknet": darknet.FORMAT,
+    "dota": dota,
     "huggingface": huggingface,
     "jsonl": jsonl,
     "kitti": kitti,
@@ -112,7 +114,7 @@ def _read(given: Any, options: Options) -> Reading:
             dict(given), options.side, options
         )
     if isinstance(given, Sequence):
-        if not given or (isinstance(given[0], Mapping) and "bbox" in given[0]):
+        if not given or (isinstance(given[0], Mapping) and coco.is_a_result(given[0])):
             return coco.from_document(list(given), options.side, options)
         return tensors.from_dicts(given, options.side, options)
     raise InputError(

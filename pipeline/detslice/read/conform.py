@@ -11,10 +11,21 @@ import pyarrow.compute as pc
 from detslice.model.codes import IGNORE_REGION, IGNORED_OBJECT, TARGET
 from detslice.model.errors import InputError
 from detslice.model.paths import Location, stem
-from detslice.model.reading import CLASSES, IMAGES, KEY, PREDICTIONS, PROPERTY, TARGETS, Options, Reading
+from detslice.model.reading import (
+    CLASSES,
+    IMAGES,
+    KEY,
+    PREDICTIONS,
+    PROPERTY,
+    SHAPE_COLUMNS,
+    TARGETS,
+    TURN,
+    Options,
+    Reading,
+)
 from detslice.model.settings import Layout
 from detslice.model.wording import some
-from detslice.read import names, occlusion
+from detslice.read import names, occlusion, outlines
 from detslice.read.records import BOX
 
 _REGION_FLAGS = ("iscrowd", "ignore")
@@ -23,6 +34,8 @@ _NOT_PROPERTIES = {
     *BOX,
     *(set(TARGETS.names) - {"kind"}),
     *_REGION_FLAGS,
+    *SHAPE_COLUMNS,
+    TURN,
     "difficult",
     "ignored_object",
     "occluded",
@@ -97,7 +110,7 @@ def boxes(frame: pl.DataFrame, source: str, options: Options, usual: Layout, fir
 
     `frame` has `image`, `label` and the four BOX columns in the format's `usual` layout. It may have
     `file`, `row`, `score`, `area`, `iscrowd`, `ignore`, `difficult`, `ignored_object`, `occlusion`, `occluded`,
-    `visibility` and `truncation`. Any other column of targets is a property.
+    `visibility`, `truncation`, TURN and the SHAPE_COLUMNS. Any other column of targets is a property.
     """
     x, y, w, h = (as_number(frame[name]) for name in BOX)
     layout = options.layout(usual)
@@ -109,6 +122,9 @@ def boxes(frame: pl.DataFrame, source: str, options: Options, usual: Layout, fir
         x, y = x - w / 2, y - h / 2
     if layout.endswith("-inclusive"):
         w, h = w + 1, h + 1
+    if TURN in frame:
+        turned = pl.DataFrame({"cx": x + w / 2, "cy": y + h / 2, "w": w, "h": h, "angle": frame[TURN]})
+        frame = frame.with_columns(outlines.of_turned_boxes(turned.to_numpy(), x.is_not_null().to_numpy()))
     if options.offset:
         frame = frame.with_columns(image=_shifted(frame["image"], options.offset, source))
     size = len(frame)
@@ -120,10 +136,13 @@ def boxes(frame: pl.DataFrame, source: str, options: Options, usual: Layout, fir
         key(frame["label"]),
         *(values.to_arrow() for values in (x, y, w, h)),
     ]
+    more = {name: frame[name].to_arrow() for name in SHAPE_COLUMNS if name in frame}
     if options.side == "predictions":
-        return pa.table([*common, as_number(frame["score"]).to_arrow()], schema=PREDICTIONS)
-    table = pa.table([*common, *_target_columns(frame, source, options)], schema=TARGETS)
-    for name, values in _properties(frame, _NOT_PROPERTIES).items():
+        table = pa.table([*common, as_number(frame["score"]).to_arrow()], schema=PREDICTIONS)
+    else:
+        table = pa.table([*common, *_target_columns(frame, source, options)], schema=TARGETS)
+        more |= _properties(frame, _NOT_PROPERTIES)
+    for name, values in more.items():
         table = table.append_column(name, values)
     return table
 

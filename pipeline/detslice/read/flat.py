@@ -10,7 +10,7 @@ from detslice.model import advice
 from detslice.model.errors import InputError
 from detslice.model.reading import NO_CLASS, Options, Reading
 from detslice.model.wording import some
-from detslice.read import conform, names, splits, video
+from detslice.read import conform, names, shapes, splits, video
 from detslice.read.guess import columns as guess
 from detslice.read.guess import runs
 from detslice.read.records import BOX
@@ -28,7 +28,9 @@ def from_parts(given: Parts, source: str, options: Options, name: str = "table")
     """`given` yields the table in pieces, afresh at each call."""
 
     def parts() -> Iterator[pl.DataFrame]:
-        return (_with_frame_ids(_of_the_split(mapped(part, source, options), source, options)) for part in given())
+        for part in given():
+            own = _of_the_split(mapped(part, source, options), source, options)
+            yield _with_box_columns(_with_frame_ids(own))
 
     first = next(parts())
     box_names, usual = guess.box_columns(first.columns, source, options)
@@ -49,10 +51,14 @@ def from_parts(given: Parts, source: str, options: Options, name: str = "table")
         moved.add(label["name"])
     moved -= {image.get("id")}
 
+    found = _shapes(first, source, options)
+
     def batches() -> Iterator[pa.Table]:
         done = 0
         for frame in parts():
-            table = _conform(frame.drop(moved), label.get("id") or label.get("name"), source, options, done)
+            own = _shapes(frame, source, replace(options, shape=found.read)) if done else found
+            shaped = frame.drop(*moved, *_shape_names(frame)).with_columns(own.columns)
+            table = _conform(shaped, label.get("id") or label.get("name"), source, options, done)
             if frame.select(blank.any()).item():
                 table = table.filter(frame.select(~blank).to_series().to_arrow())
             yield table
@@ -72,6 +78,35 @@ def from_parts(given: Parts, source: str, options: Options, name: str = "table")
         labels_are=names.label_kind(*label.values()) if len(label) == 1 else "ids",
         notes=notes,
         suspicions=runs.in_columns(first, source) if options.side == "predictions" else _pooled_splits(first, source),
+        **found.facts,
+    )
+
+
+def _with_box_columns(frame: pl.DataFrame) -> pl.DataFrame:
+    """A table with only another shape gets boxes of nulls. Four corners in eight columns become one column."""
+    corners = [names.find(frame.columns, f"{axis}{number}") for number in "1234" for axis in "xy"]
+    if all(corners):
+        numbers = [conform.as_number(frame[name]) for name in filter(None, corners)]
+        packed = pl.when(numbers[0].is_not_null()).then(pl.concat_list(numbers)).alias(shapes.CORNERS)
+        frame = frame.drop(filter(None, corners)).with_columns(packed)
+    listed = names.find(frame.columns, *names.BOX_LISTS)
+    if listed and shapes.are_turned(frame[listed]):
+        frame = frame.rename({listed: shapes.TURNED})
+    if _shape_names(frame) and not (
+        guess.four_box_columns(frame.columns) or names.find(frame.columns, *names.BOX_LISTS)
+    ):
+        return frame.with_columns(pl.lit(None, pl.Float64).alias(name) for name in "xywh")
+    return frame
+
+
+def _shape_names(frame: pl.DataFrame) -> list[str]:
+    return [column.name for column in shapes.in_columns(frame).values()]
+
+
+def _shapes(frame: pl.DataFrame, source: str, options: Options) -> shapes.Found:
+    box_names, usual = guess.box_columns(frame.columns, source, options)
+    return shapes.of_fields(
+        shapes.in_columns(frame), frame, frame[box_names[0]], options.layout(usual), source, options
     )
 
 

@@ -25,6 +25,7 @@ _USUAL = {
         "obj_train_data",
         ".",
     ),
+    "dota": ("../images", "images"),
     "kitti": ("../image_2",),
     "voc": ("JPEGImages", "../JPEGImages", "../images"),
     "mot": (".",),

@@ -3,7 +3,7 @@
 A format declares where each of our columns is: as a path of keys such as `box2d.x1`, or as a function of the record.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,7 +14,8 @@ from detslice.model.errors import InputError
 from detslice.model.paths import Location, stem, suffix
 from detslice.model.reading import Options, Reading
 from detslice.model.settings import Layout
-from detslice.read import conform, names, records
+from detslice.model.shapes import BOX, Shape
+from detslice.read import conform, names, records, shapes
 from detslice.read.files import JSON_LINES, read_json, read_json_lines
 from detslice.read.source import Source
 
@@ -24,6 +25,7 @@ Place = str | Callable[[Record], Any]
 EVERY_KEY = "*"
 SHAPELESS = "without a box, such as points and lines"
 FILE_STEM = "file stem"  # a key that the decoder adds to a record which is alone in its file, in a folder
+_KINDS, _OUTLINE = "its kinds", "its outline"
 
 
 class Decoded(NamedTuple):
@@ -41,6 +43,8 @@ class Nested:
     objects: tuple[Place, Place]
     box: Sequence[str] | Callable[[Record], Any]  # four paths, or a function that gives None for a shape without area
     fields: Mapping[str, Place]  # of an object, with `label`
+    kinds: Callable[[Record], Collection[str]] | None = None  # of an object, for `shapes.had`, if it may be no box
+    outline: Callable[[Record, Record, Shape], Any] | None = None  # from it and its image, for `shapes.drawn`
     entries: Callable[[Any], Any] = lambda document: document  # the records in a file's document
     row_name: str = "record"
     facts: Mapping[str, Any] = field(default_factory=dict)  # fields of the reading
@@ -65,7 +69,7 @@ class Nested:
         for path, row, record in self._records(source, paths):
             try:
                 image, things = _picked(record, self.image), at(record, self.objects[options.side == "predictions"])
-                own = [{**_picked(thing, self.fields), "box": self._box(thing)} for thing in _listed(things)]
+                own = [self._object(thing, image, options.shape) for thing in _listed(things)]
             except (AttributeError, LookupError, TypeError, ValueError, ArithmeticError) as error:
                 cause = f"it has no {error}." if isinstance(error, KeyError) else error
                 raise InputError(f"{path}, {self.row_name} {row} is not as {self.name} writes it: {cause}") from None
@@ -79,13 +83,15 @@ class Nested:
         described = names.standardize(records.columns(images, str(source)), names.IMAGE_FIELDS)
         described = described if images else pl.DataFrame(schema={"id": pl.String})
         frame, classes = _box_frame(boxes, described["id"], str(source), options)
+        found = self._shapes(boxes, options)
         more = {
+            **found.facts,
             "classes": classes,
             "unlabelled": conform.as_text(described["id"]).gather(unlabelled).to_list(),
             "skipped": {SHAPELESS: shapeless},
             "row_name": self.row_name,
         }
-        return Decoded(described, frame, more | dict(self.facts))
+        return Decoded(described, frame.with_columns(found.columns), more | dict(self.facts))
 
     def _records(self, source: Source, paths: list[Location]) -> Iterator[tuple[Location, int, Record]]:
         for path in progress.counted(paths, "Reading files"):
@@ -98,8 +104,19 @@ class Nested:
                 numbered = dict(enumerate(records.objects(entries, str(path), "the images")))
             yield from ((path, row, record) for row, record in numbered.items())
 
-    def _box(self, thing: Record) -> Any:
-        return self.box(thing) if callable(self.box) else [at(thing, path) for path in self.box]
+    def _object(self, thing: Record, image: Record, shape: Shape | None) -> Record:
+        box = self.box(thing) if callable(self.box) else [at(thing, path) for path in self.box]
+        own = {**_picked(thing, self.fields), "box": box}
+        if self.kinds and self.outline and box is not None:
+            own[_KINDS] = self.kinds(thing)
+            own[_OUTLINE] = self.outline(thing, image, shape) if shape and shape != BOX else None
+        return own
+
+    def _shapes(self, boxes: list[Record], options: Options) -> shapes.Found:
+        if self.kinds is None:
+            return shapes.Found([BOX], BOX, [])
+        has = shapes.had((box[_KINDS] for box in boxes), options)
+        return shapes.drawn(has, [box[_OUTLINE] for box in boxes], options)
 
 
 def at(record: Record, place: Place) -> Any:
@@ -126,7 +143,7 @@ def _listed(things: Any) -> list[Any]:
 
 def _box_frame(boxes: list[Record], image_ids: pl.Series, source: str, options: Options) -> tuple[pl.DataFrame, Any]:
     """The frame that `conform.boxes` takes, and the classes if rows have both an id and a name."""
-    given = records.columns(boxes, source, skip=("box", "file", "row", "owner"))
+    given = records.columns(boxes, source, skip=("box", "file", "row", "owner", _KINDS, _OUTLINE))
     classes = conform.classes_in_rows(given, source)
     frame = names.standardize(given, names.FIELDS_BY_CLASS_ID)
     frame = frame.with_columns(pl.lit(None, pl.String).alias(name) for name in ("label", "score") if name not in frame)

@@ -44,6 +44,10 @@ def flag(values: pl.Series, source: str) -> pl.Series:
     return _translate(values, meanings, source, "0 or 1, true or false, yes or no").cast(pl.Boolean)
 
 
+def of_visibility(seen: pl.Expr) -> pl.Expr:
+    return pl.when(seen >= 0).then((seen < VISIBLE).cast(pl.Int8) + (seen < MOSTLY_VISIBLE))
+
+
 def occlusion(frame: pl.DataFrame, source: str) -> pl.Expr:
     """Positions in OCCLUSIONS. Per row, a level comes before visibility, and visibility before a flag."""
     expected = "0, 1, 2, or none, partial, heavy. For a share of the object, give `visibility` instead"
@@ -53,8 +57,7 @@ def occlusion(frame: pl.DataFrame, source: str) -> pl.Expr:
     if "visibility" in frame:
         if (frame["visibility"] > 1.5).any():  # a little over 1 comes from a visible box drawn generously
             raise InputError(f"{source}: visibility reaches {frame['visibility'].max()!r}. Expected 0 to 1.")
-        seen = pl.col("visibility")
-        ways.append(pl.when(seen >= 0).then((seen < VISIBLE).cast(pl.Int8) + (seen < MOSTLY_VISIBLE)))
+        ways.append(of_visibility(pl.col("visibility")))
     if "occluded" in frame:
         levels = _translate(frame["occluded"], _LEVELS_OR_BLANK, source, expected)
         if not (levels == _LEVELS["heavy"]).any():  # with no level 2 in the column, a 1 means yes

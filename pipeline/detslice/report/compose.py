@@ -21,8 +21,8 @@ from detslice.report.page.night import report_page
 from detslice.slices.patterns import Slicer
 
 SHOWN_TABLES = (
-    *("summary", "slices", "slice_ap", "by_class", "targets", "predictions"),
-    *("errors", "confusions", "thresholds", "calibration"),
+    *("summary", "slices", "slice_ap", "by_class", "targets", "predictions", "shapes"),
+    *("errors", "joint_errors", "confusions", "thresholds", "calibration"),
     *("pixels", "weak_slices", "false_pockets", "label_mistakes"),
 )
 IN_THE_UI = 3  # pictures

@@ -4,6 +4,7 @@ import math
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from detslice.model.wording import printable
@@ -11,6 +12,7 @@ from detslice.read.image_files import ImageFolder
 from detslice.report import crops
 from detslice.report.crops import Corners
 from detslice.report.pictures import Look, Outline, Picture
+from detslice.report.tracing import Line, Trace
 
 COLOURS = {"right": "#56b4e9", "missed": "#ffb000", "false": "#ff6fb5", "ignored": "#c8c8c8"}
 BLANK = "#4a4f57"
@@ -18,6 +20,7 @@ CROP, WHOLE = 256, 1280  # the longer side, in pixels
 GAP = 4  # between the two sides, in pixels
 MOST_OUTLINES = 300
 MOST_LETTERS = 48  # in a label
+DASH, FARTHEST = 6, 20_000  # in pixels of the canvas
 
 Point = tuple[float, float]
 
@@ -90,7 +93,9 @@ class _Pen:
         """A target is named above its box, and a prediction below, so that the two can share a place."""
         colour = COLOURS[look.tone]
         left, top, right, bottom = corners = self._on_canvas(outline.corners)
-        if outline.is_target:
+        if traced := outline.traced(max(self._canvas.size)):
+            self._trace(traced, outline, colour)
+        elif outline.is_target:
             for start, end in pairwise([(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]):
                 self._dashes(start, end, colour, 3 if outline.is_own else 1)
         else:
@@ -98,6 +103,23 @@ class _Pen:
         if named:
             y = top - self._line_height - 1 if outline.is_target else bottom + 2
             self._labels.append(_Label(look.label[-MOST_LETTERS:], left, y, colour))
+
+    def _trace(self, traced: Trace, outline: Outline, colour: str) -> None:
+        """A target's dots are square."""
+        width = 2 if outline.is_own else 1
+        for line in (*([*ring, *ring[:2]] for ring in traced.rings), *traced.links):
+            points = self._points(line)
+            for stroke in _dashed(points) if outline.is_target else [points]:
+                self._draw.line(stroke, colour, width, joint="curve")
+        for ((x, y),) in map(self._points, traced.dots):
+            dot = self._draw.rectangle if outline.is_target else self._draw.ellipse
+            dot((x - width - 1, y - width - 1, x + width + 1, y + width + 1), fill=colour)
+
+    def _points(self, line: Line) -> list[Point]:
+        """On the canvas. One that lies far outside it is brought nearer."""
+        view, size = self._view, self._canvas.size
+        points = (np.reshape(line, (-1, 2)) - (view.left, view.top)) / (view.width, view.height) * size
+        return [(x, y) for x, y in points.clip(-FARTHEST, FARTHEST).tolist()]
 
     def write_labels(self, heading: str) -> None:
         """Call this last, so that no box crosses a label."""
@@ -123,3 +145,12 @@ class _Pen:
         width, height = self._canvas.size
         edges = zip(corners.within(self._view).scaled((width, height)), (width, height, width, height), strict=True)
         return Corners(*(min(max(edge, -5), limit + 5) for edge, limit in edges))
+
+
+def _dashed(points: list[Point]) -> list[list[Point]]:
+    """The dashes along a line with any number of bends."""
+    xs, ys = np.transpose(points)
+    reached = np.concatenate([[0], np.hypot(np.diff(xs), np.diff(ys)).cumsum()])
+    along = np.arange(0, reached[-1], 2 * DASH)[:, None] + (0, DASH / 2, DASH)  # [dashes, 3]
+    dashes = np.dstack([np.interp(along, reached, xs), np.interp(along, reached, ys)])
+    return [[(x, y) for x, y in dash] for dash in dashes.tolist()]

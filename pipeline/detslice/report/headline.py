@@ -37,7 +37,7 @@ def _compared(subject: Subject) -> list[Figure]:
         "recall_at_score": "Recall",
         "false_positives": "False positives per image",
         "recall": "Recall at any score",
-        "iou": "Mean IoU",
+        "iou": f"Mean {subject.catalog.words.similarity}",
         "score": "Mean score",
     }
     # A figure that is a count leads to what it counts, and any other to what has moved it.

@@ -12,10 +12,11 @@ from detslice.model.errors import InputError
 from detslice.model.reading import Options, Reading
 from detslice.model.rows import VALID_PREDICTIONS
 from detslice.model.settings import Settings
+from detslice.model.shapes import BOX, WORDS
 from detslice.model.wording import count, some
 from detslice.read import read
 from detslice.read.image_files import ImagePlaces
-from detslice.validate.valid_rows import validate
+from detslice.validate.valid_rows import validate, with_their_shape
 
 
 def describe_inputs(
@@ -36,7 +37,8 @@ def describe_inputs(
         settings = settings.model_copy(update={"sparse_predictions": True})
     image_files = ImageFiles(ImagePlaces(image_folder, images, targets, settings.split))
     try:
-        rows, refusal = validate(labels, detections, images, attributes, _Discarding(), settings)
+        sides = with_their_shape(labels, detections, targets, predictions or [], settings)
+        rows, refusal = validate(sides, images, attributes, _Discarding(), settings)
         catalog = make_catalog(rows, image_files, settings)
         sliced = dict(possible_values(catalog, rows, image_files))
     except InputError as error:
@@ -67,6 +69,7 @@ def _to_be_evaluated(catalog: Catalog, targets: pl.DataFrame, attributes: list[s
     ignored = len(targets) - len(counted)
     return [
         catalog.counts + (f", {count(ignored, 'ignored box')}" if ignored else ""),
+        f"shape: {catalog.scored}. {catalog.unscored}".strip(". "),
         f"classes: {_by_frequency(counted['label'], catalog.classes)}",
         f"sizes: {_by_frequency(size_of(counted, catalog, settings.sizes), catalog.sizes)}",
         f"occlusion: {_by_frequency(counted['occlusion'], list(OCCLUSIONS))}",
@@ -85,7 +88,10 @@ def _files(catalog: Catalog, image_files: ImageFiles) -> str:
 
 def _as_read(reading: Reading) -> list[str]:
     boxes = sum(len(batch) for batch in reading.batches())
-    lines = [reading.source, f"format {reading.format}, {count(boxes, 'box')} as {reading.layout}"]
+    rows = f"{count(boxes, 'box')} as {reading.layout}" if BOX in reading.shapes else count(boxes, "object")
+    lines = [reading.source, f"format {reading.format}, {rows}"]
+    if others := [WORDS[shape].many for shape in reading.shapes if shape != BOX]:
+        lines.append(f"with {' and '.join(others)}")
     if reading.images is not None:
         sized = len(reading.images) - reading.images["width"].null_count
         lines.append(f"{count(len(reading.images), 'image')}, {sized:,} of known size: {some(reading.images['id'], 3)}")

@@ -121,4 +121,4 @@ def chart(subject: Subject, name: str, what: str, iou: float | None) -> Chart:
     (curves,) = slices.curves(subject, [tuple(key.values())], iou)
     if curves["candidate"] is None:
         raise InputError("This night was pruned, and a curve needs its objects. Evaluate it again.")
-    return Chart(charts.curves(curves, f"{slice_name(key)}, at IoU {iou:g}"))
+    return Chart(charts.curves(curves, f"{slice_name(key)}, at {subject.catalog.words.similarity} {iou:g}"))

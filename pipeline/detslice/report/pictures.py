@@ -3,13 +3,14 @@
 The page draws this as SVG, and `drawing` as a JPEG. Neither decides anything about a box.
 """
 
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
 from detslice.explain.agreement import SAME_OBJECT, iou_with
+from detslice.model.catalog import Catalog
 from detslice.model.tables import OBJECT_TABLES
 from detslice.query.cases import PREDICTION_WORDS, Case, Row, box_of
 from detslice.query.evaluation import Evaluation
@@ -19,6 +20,7 @@ from detslice.query.objects import without_lists
 from detslice.query.subject import Subject
 from detslice.read.image_files import ImageFolder
 from detslice.report.crops import Corners, around, corners_of
+from detslice.report.tracing import Trace, trace
 
 NO_SIZE = (1000, 1000)  # stands in for the size of an image whose boxes are normalized, and which has no file
 
@@ -40,6 +42,12 @@ class Outline(NamedTuple):
     operating: float  # its class's operating score
     kept: Look  # where its score reaches the threshold
     cut: Look | None  # where not. None hides it.
+    trace: Callable[[int], Trace] | None  # for a level of detail, unless it is a box. Few are ever drawn.
+
+    def traced(self, detail: int) -> Trace | None:
+        """None for a box, and for a shape with nothing to draw, whose box stands in."""
+        traced = self.trace(detail) if self.trace else None
+        return None if traced is None or traced.is_empty() else traced
 
     def look(self, threshold: float | None) -> Look | None:
         least = self.operating if threshold is None else threshold
@@ -71,6 +79,7 @@ class _Objects(NamedTuple):
 
     targets: pl.DataFrame
     predictions: pl.DataFrame
+    shapes: pl.DataFrame | None = None
 
 
 class _OnImages:
@@ -79,9 +88,9 @@ class _OnImages:
     def __init__(self, evaluation: Evaluation, image_ids: pl.Series, iou: float | None) -> None:
         evaluation = at_iou(evaluation, iou)
         is_wanted = pl.col("image_id").is_in(image_ids.implode())
-        scans = [without_lists(evaluation.scan(table).filter(is_wanted)) for table in OBJECT_TABLES]
-        frames = pl.collect_all(scan.with_columns(operating=operating_score(evaluation)) for scan in scans)
-        self._tables = dict(zip(OBJECT_TABLES, frames, strict=True))
+        scans = {table: without_lists(evaluation.scan(table).filter(is_wanted)) for table in evaluation.object_tables}
+        scans |= {table: scans[table].with_columns(operating=operating_score(evaluation)) for table in OBJECT_TABLES}
+        self._tables = dict(zip(scans, pl.collect_all(scans.values()), strict=True))
         self.evaluation = evaluation.with_tables({table: rows.lazy() for table, rows in self._tables.items()})
 
     @cached_property
@@ -114,10 +123,10 @@ class Album:
         return self._candidate.evaluation
 
     def picture(self, case: Case) -> Picture:
-        image = self._images[case.image_id]
+        image, catalog = self._images[case.image_id], self._subject.catalog
         ours = self._candidate.on(case.image_id)
         size = image_size(image, self._subject.image_folder)
-        if self._subject.catalog.facts.pixels:
+        if catalog.facts.pixels:
             scale = (1.0, 1.0)
             size = size or _size_that_holds([case.box, *ours.targets.select(*"xywh").rows()])
         else:
@@ -126,8 +135,8 @@ class Album:
         baseline = None
         if self._baseline and case.image_id in self._shared:
             theirs = self._baseline.on(case.image_id)
-            baseline = _outlines(_counterpart(case, ours, theirs, self._their_target), theirs, scale)
-        outlines = _outlines(case, ours, scale)
+            baseline = _outlines(_counterpart(case, ours, theirs, self._their_target), theirs, catalog, scale)
+        outlines = _outlines(case, ours, catalog, scale)
         return Picture(case, image, extent, around(corners_of(case.box).scaled(scale), extent), outlines, baseline)
 
 
@@ -154,7 +163,24 @@ def _counterpart(case: Case, ours: _Objects, theirs: _Objects, their_target: dic
     return case._replace(target=target, prediction=prediction)
 
 
-def _outlines(case: Case, objects: _Objects, scale: tuple[float, float]) -> list[Outline]:
+class _Placer:
+    """Puts one image's rows on its picture."""
+
+    def __init__(self, objects: _Objects, catalog: Catalog, scale: tuple[float, float]) -> None:
+        self.catalog, self._scale = catalog, scale
+        rows = [] if objects.shapes is None else objects.shapes.drop("polygons").to_dicts()
+        self._shapes = {(row["target"], row["prediction"]): row for row in rows}
+
+    def corners(self, row: Row) -> Corners:
+        return corners_of(box_of(row)).scaled(self._scale)
+
+    def trace(self, target: int | None, prediction: int | None) -> Callable[[int], Trace] | None:
+        shape = self._shapes.get((target, prediction))
+        return None if shape is None else partial(trace, shape, self.catalog.facts, self._scale)
+
+
+def _outlines(case: Case, objects: _Objects, catalog: Catalog, scale: tuple[float, float]) -> list[Outline]:
+    placer = _Placer(objects, catalog, scale)
     targets = objects.targets.to_dicts()
     of_own_target = next((row["prediction"] for row in targets if row["target"] == case.target), None)
     own_prediction = of_own_target if case.prediction is None else case.prediction
@@ -163,12 +189,12 @@ def _outlines(case: Case, objects: _Objects, scale: tuple[float, float]) -> list
         is_own = row["prediction"] == own_prediction
         # A near miss under the threshold is not what happened to a target, so it is not drawn as its cause.
         is_telling = is_own and (case.prediction is not None or row["outcome"] == "correct")
-        outlines.append(_of_prediction(row, case, scale, is_own=is_own, is_telling=is_telling))
-    outlines += [_of_target(row, case, scale) for row in targets]
+        outlines.append(_of_prediction(row, case, placer, is_own=is_own, is_telling=is_telling))
+    outlines += [_of_target(row, case, placer) for row in targets]
     return sorted(outlines, key=lambda outline: outline.is_own)
 
 
-def _of_target(row: Row, case: Case, scale: tuple[float, float]) -> Outline:
+def _of_target(row: Row, case: Case, placer: _Placer) -> Outline:
     def look(tone: Tone, outcome: str) -> Look:
         name = row["class_name"]
         return Look(tone, f"label: {name}" if case.doubts_the_labels else f"{name}: {outcome}")
@@ -177,18 +203,19 @@ def _of_target(row: Row, case: Case, scale: tuple[float, float]) -> Outline:
         kept = cut = look("ignored", "ignored")
     else:
         kept, cut = look("right", "found"), look("missed", "missed")
-    corners = corners_of(box_of(row)).scaled(scale)
-    return Outline(corners, True, row["target"] == case.target, row["score"], row["operating"], kept, cut)
+    is_own, traced = row["target"] == case.target, placer.trace(row["target"], None)
+    return Outline(placer.corners(row), True, is_own, row["score"], row["operating"], kept, cut, traced)
 
 
-def _of_prediction(row: Row, case: Case, scale: tuple[float, float], *, is_own: bool, is_telling: bool) -> Outline:
+def _of_prediction(row: Row, case: Case, placer: _Placer, *, is_own: bool, is_telling: bool) -> Outline:
     def look(tone: Tone, outcome: str) -> Look:
         name = f"{row['class_name']} {row['score']:.2f}"
         return Look(tone, f"model: {name}" if case.doubts_the_labels else f"{name}: {outcome}")
 
     tones: dict[str, Tone] = {"correct": "right", "ignored": "ignored"}
-    kept = look(tones.get(row["outcome"], "false"), PREDICTION_WORDS[row["outcome"]])
+    kept = look(tones.get(row["outcome"], "false"), placer.catalog.words.fitted(PREDICTION_WORDS[row["outcome"]]))
     cut = None
     if is_telling:
         cut = look("ignored", "score too low") if row["outcome"] == "correct" else kept
-    return Outline(corners_of(box_of(row)).scaled(scale), False, is_own, row["score"], row["operating"], kept, cut)
+    traced = placer.trace(None, row["prediction"])
+    return Outline(placer.corners(row), False, is_own, row["score"], row["operating"], kept, cut, traced)

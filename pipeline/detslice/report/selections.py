@@ -97,7 +97,7 @@ def about(selection: Selection, catalog: Catalog) -> str:
         sentences.append(f"Only those whose error is the {PREDICTION_WORDS['classification']}")
     if selection.cause:
         sentences.append(f"Only those with the cause '{CAUSES[selection.cause]}'")
-    return ". ".join(sentences) + "."
+    return catalog.words.fitted(". ".join(sentences) + ".")
 
 
 def _scores(selection: Selection, catalog: Catalog) -> str:

@@ -9,7 +9,15 @@ import polars as pl
 from detslice.model.catalog import Catalog
 from detslice.model.errors import InputError
 from detslice.model.reading import PROPERTY
-from detslice.model.rows import PREDICTION_ATTRIBUTES, TARGET_ATTRIBUTES, Attributes, Matches, pieces, properties
+from detslice.model.rows import (
+    OUTLINE,
+    PREDICTION_ATTRIBUTES,
+    TARGET_ATTRIBUTES,
+    Attributes,
+    Matches,
+    pieces,
+    properties,
+)
 from detslice.ops import memory
 from detslice.ops.blocks import class_blocks
 
@@ -52,7 +60,7 @@ class EvaluationRows(Rows):
         self.matches, self._attributes = matches, attributes
 
     def targets(self, *columns: str) -> pl.DataFrame:
-        matched = self.matches.targets(*(name for name in columns if name not in TARGET_ATTRIBUTES))
+        matched = self.matches.targets(*(name for name in columns if name not in (*TARGET_ATTRIBUTES, OUTLINE)))
         return _beside(matched, self._attributes.targets, columns)
 
     def target_attributes(self) -> pl.DataFrame:

@@ -23,15 +23,16 @@ def accepted_baseline(
     eras = _eras(history, earlier)
     if not eras:
         return NoBaseline(f"'{request.model}' has no earlier accepted night to compare with.")
-    counting = Entry.of(request).counting
+    counting, shape = Entry.of(request).counting, eras[0][-1].shape
 
     def usable(nights: list[Entry]) -> list[Entry]:
-        return [night for night in nights if night.counting == counting and can_be_read(night.id)]
+        alike = (night for night in nights if (night.counting, night.shape) == (counting, shape))
+        return [night for night in alike if can_be_read(night.id)]
 
     present, *former = map(usable, eras)
     if not present:
         is_gone = any(night.counting == counting for night in eras[0])
-        why = "were pruned or deleted" if is_gone else "have other settings `iou` or `sizes`"
+        why = "were pruned or deleted" if is_gone else "have other settings `iou` or `sizes`, or another similarity"
         return NoBaseline(
             f"The accepted nights of '{request.model}' {why}. Evaluate one of them again, or make this night the "
             "baseline with `detslice accept`.",

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from detslice.model.shapes import Shape
 from detslice.model.slice_keys import ALL
 from detslice.model.wording import count
 from detslice.store.baselines import last_compared_with
@@ -23,6 +24,7 @@ class Listed(NamedTuple):
     images: int
     targets: int
     predictions: int
+    shape: Shape
     # Its first official figure
     metric: str | None
     value: float | None
@@ -57,6 +59,7 @@ def listed(history: History, chosen: pl.DataFrame) -> list[Listed]:
         verdict, report = _latest_verdict(history, evaluation), read_receipt(store, evaluation, "report")
         night = Listed(
             **own,
+            shape=history.runs.entries[evaluation].shape,
             metric=metric,
             value=value,
             verdict=_in_a_word(verdict.about) if verdict else "not compared",

@@ -1,6 +1,6 @@
 """Coded rows from a night's tables, for nights that have no stored matches: those of format 1, above all."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
@@ -16,10 +16,22 @@ from detslice.model.codes import (
     TARGET,
 )
 from detslice.model.reading import PROPERTY
-from detslice.model.rows import MATCHED_PREDICTIONS, MATCHED_TARGETS, OVERLAP, Attributes, Matches, ScannedMatches
+from detslice.model.rows import (
+    MATCHED_PREDICTIONS,
+    MATCHED_TARGETS,
+    OVERLAP,
+    Attributes,
+    Matches,
+    ScannedMatches,
+    outline_text,
+)
+from detslice.model.shapes import BOX
+
+Scan = Callable[[str], pl.LazyFrame]  # gives one of the night's tables
 
 
-def matches(catalog: Catalog, targets: pl.LazyFrame, predictions: pl.LazyFrame) -> Matches:
+def matches(catalog: Catalog, scan: Scan) -> Matches:
+    targets, predictions = scan("targets"), scan("predictions")
     image, label = position("image_id", catalog.images["id"]), position("class_name", catalog.classes)
     ignored_as = pl.col("ignored_as")
     coded_targets = targets.with_columns(
@@ -46,10 +58,13 @@ def matches(catalog: Catalog, targets: pl.LazyFrame, predictions: pl.LazyFrame) 
     )
 
 
-def attributes(catalog: Catalog, targets: pl.LazyFrame, predictions: pl.LazyFrame) -> Attributes:
+def attributes(catalog: Catalog, scan: Scan) -> Attributes:
+    targets, predictions = scan("targets"), scan("predictions")
     size = position("size", catalog.sizes).cast(pl.Int8)
     # Labels without a single row name no attribute, but every dataset has `overlap`.
     values = unpacked_attributes(targets) or [pl.lit(None, pl.String).alias(PROPERTY + OVERLAP)]
+    if catalog.facts.shape != BOX:
+        values.append(pl.lit(outline_text(scan("shapes").drop_nulls("target").sort("target").collect())))
     return Attributes(targets.select(size, OVERLAP, *values), predictions.select(size))
 
 

@@ -5,13 +5,14 @@ import json
 from bisect import bisect_left
 from collections import defaultdict
 from functools import lru_cache
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import NamedTuple, Self
 
 import polars as pl
 
 from detslice.model.dates import dates_in
 from detslice.model.request import Request
+from detslice.model.shapes import BOX, Shape
 
 
 class Entry(NamedTuple):
@@ -42,6 +43,11 @@ class Entry(NamedTuple):
         """The settings that two evaluations must share to be compared."""
         return _counting(self.settings)
 
+    @property
+    def shape(self) -> Shape:
+        """Of a complete evaluation. A request may leave it to the files."""
+        return stated_shape(self.settings) or BOX
+
     def replaces(self, earlier: "Entry") -> bool:
         """A file that is named for its night was put right. Any other new file is one more run on that day."""
         same_file = (earlier.date, earlier.predictions_path) == (self.date, self.predictions_path)
@@ -50,7 +56,15 @@ class Entry(NamedTuple):
 
 @lru_cache(maxsize=64)
 def _counting(settings: str) -> str:
-    return repr(itemgetter("iou", "sizes")(json.loads(settings)))
+    given = json.loads(settings)
+    return repr([given["iou"], given["sizes"], given.get("sigmas"), given.get("boundary_iou", False)])
+
+
+@lru_cache(maxsize=64)
+def stated_shape(settings: str) -> Shape | None:
+    """In the `settings` of a complete evaluation. None stands for boxes that were scored unasked."""
+    shape: Shape | None = json.loads(settings).get("shape")
+    return shape
 
 
 class Runs:

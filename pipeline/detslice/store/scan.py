@@ -5,7 +5,7 @@ import os
 import polars as pl
 
 from detslice.model.errors import InputError
-from detslice.model.tables import OBJECT_TABLES, TABLES
+from detslice.model.tables import PRUNED_TABLES, TABLES
 from detslice.model.wording import some
 from detslice.store.folder import Store
 from detslice.store.history import History
@@ -27,7 +27,7 @@ def scan(results: str | os.PathLike[str], table: str) -> pl.LazyFrame:
     rules = nights.select("evaluation", "rules_version").rows()
     owing = (evaluation for evaluation, version in rules if TABLES[table].is_stored_under(version))
     absent = sorted(evaluation for evaluation in owing if not store.has(table, evaluation))
-    if lost := [night for night in absent if table not in OBJECT_TABLES or not store.is_pruned(night)]:
+    if lost := [night for night in absent if table not in PRUNED_TABLES or not store.is_pruned(night)]:
         raise InputError(
             f"{store.root / table} has lost the file of {some(lost, 3, width=300)}. "
             "`detslice run`, or the same `detslice evaluate` again, rebuilds it."

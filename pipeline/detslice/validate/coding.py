@@ -1,16 +1,19 @@
 """Turn a reading's rows into *coded* rows: pixels, and positions in the catalog in place of names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 import pyarrow as pa
 import torch
 
 from detslice.model.codes import EVERY_CLASS, IGNORE_REGION, IGNORED_OBJECT, TARGET
-from detslice.model.reading import Options, Reading
+from detslice.model.reading import SHAPE_COLUMNS, Options, Reading
+from detslice.model.shapes import BOX
 from detslice.ops.tensors import tensor
 from detslice.validate import rules
 from detslice.validate.keys import LEFT_OUT, coded
+from detslice.validate.shapes import bounds, kinds
+from detslice.validate.shapes.kinds import Kind
 from detslice.validate.sieve import Sieve
 
 KEYS = ["file", "image", "label"]
@@ -24,10 +27,17 @@ class Coder:
     reading: Reading
     images: pl.DataFrame
     image_codes: pl.DataFrame
+    kind: Kind = field(default_factory=Kind)  # of the shape that is scored
 
     def place(self, batch: pa.Table) -> pl.DataFrame:
-        """The rows with their image's position, in the file's units."""
-        return pl.DataFrame(batch.drop_columns(KEYS)).with_columns(image=coded(batch["image"], self.image_codes))
+        """The rows with their image's position, in the file's units. One that states no box has its shape's bounds."""
+        rows = pl.DataFrame(batch.drop_columns(KEYS)).with_columns(image=coded(batch["image"], self.image_codes))
+        if self.kind.shape != BOX:
+            states_box = pl.col("x").is_not_null() & (BOX in self.reading.shapes)
+            return bounds.with_boxes(bounds.with_measures(rows.with_columns(states_box.alias(kinds.STATES_BOX))))
+        if self.reading.shape != BOX and rows["x"].has_nulls():
+            rows = bounds.with_boxes(bounds.with_measures(rows))
+        return _without_shape_columns(rows)
 
     def with_image_size(self, rows: pl.DataFrame) -> pl.DataFrame:
         known = rows.select(pl.when(pl.col("image") >= 0).then("image")).to_series()
@@ -39,14 +49,31 @@ class Coder:
         sized = self.with_image_size(rows).fill_null(1)
         return rows.with_columns(pl.col("x", "w") * sized["width"], pl.col("y", "h") * sized["height"])
 
+    def finished(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Valid rows in pixels, with the coded columns of their shape."""
+        rows = self.in_pixels(rows)
+        if self.kind.shape == BOX:
+            return rows
+        shaped = self.kind.coded(self.with_image_size(rows), normalized=self.reading.normalized)
+        return _without_shape_columns(shaped).drop("width", "height")
+
     def check(self, batch: pa.Table, rows: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
         """Which of the batch's rows are valid and not left out, and the rejected ones."""
         wanted = (rows["image"] != LEFT_OUT) & (rows["label"] != LEFT_OUT)
+        if self.kind.shape != BOX:
+            faults = self.kind.faults(self.with_image_size(rows))
+            first = pl.coalesce(pl.when(has_it).then(kinds.FAULTS.index(name)) for name, has_it in faults.items())
+            rows = rows.with_columns(first.alias(kinds.FAULT))
         rule = rules.broken_rule(rows)
         if rule is None:
             return wanted, rules.REJECTED.to_frame()
         rule = pl.select(pl.when(wanted).then(rule)).to_series()
         return wanted & rule.is_null(), rules.rejected_rows(batch, rule, self.options.side, self.reading.row_name)
+
+
+def _without_shape_columns(rows: pl.DataFrame) -> pl.DataFrame:
+    passing = {*SHAPE_COLUMNS, bounds.MEASURED, kinds.STATES_BOX}
+    return rows if passing.isdisjoint(rows.columns) else rows.drop(passing, strict=False)
 
 
 def code_targets(
@@ -72,7 +99,7 @@ def code_targets(
         parts.append(again.filter(valid))
         rejected = pl.concat([rejected, also]).unique(maintain_order=True)
     rows = pl.concat(parts).sort("position", maintain_order=True) if len(parts) > 1 else parts[0]
-    rows = coder.in_pixels(rows.drop("position"))
+    rows = coder.kind.described(coder.finished(rows.drop("position")))
     return rows.with_columns(pl.col("area").fill_null(pl.col("w") * pl.col("h"))), rejected
 
 

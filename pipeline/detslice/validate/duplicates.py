@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-_COLUMNS = ("image", "label", "x", "y", "w", "h", "score")
+_COLUMNS = ("image", "label", "x", "y", "w", "h", "score", "mask", "points")
 
 
 class Duplicates:

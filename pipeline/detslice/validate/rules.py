@@ -10,6 +10,7 @@ from detslice.model import advice
 from detslice.model.tables import TABLES
 from detslice.model.wording import count
 from detslice.validate.keys import UNKNOWN
+from detslice.validate.shapes import kinds
 
 MAX_COORDINATE = 1e9  # far beyond any image, and areas still cannot overflow
 
@@ -21,8 +22,37 @@ class Rule(NamedTuple):
     way_out: str
 
 
+def _of_shapes(name: str, problem: str, way_out: str) -> dict[str, Rule]:
+    return {name: Rule(kinds.FAULT, pl.col(kinds.FAULT).ne_missing(kinds.FAULTS.index(name)), problem, way_out)}
+
+
 # A row is reported under the first rule that it fails, so one mistake makes one complaint.
 RULES = {
+    **_of_shapes(
+        kinds.EMPTY,
+        "it lacks the shape that is scored, or its polygon has under three points",
+        f"Give it one, leave its class out with `classes`, or use {advice.setting('shape', 'box')}.",
+    ),
+    **_of_shapes(
+        kinds.POINT_COUNT,
+        "it has the wrong number of points",
+        "A polygon has an x and a y for each point, an oriented box has four corners, and keypoints have an x, a y "
+        "and a flag for each of the labels' joints.",
+    ),
+    **_of_shapes(
+        kinds.POINTS, "a point is not a finite number, or is far beyond any image", "Fix the code that wrote it."
+    ),
+    **_of_shapes(kinds.CROSSING, "two sides of the oriented box cross", "List its corners in order round the outline."),
+    **_of_shapes(
+        kinds.MASK_SIZE,
+        "the mask has another size than its image",
+        "Resize masks to their image before they are saved. `size` is the height, and then the width.",
+    ),
+    **_of_shapes(
+        kinds.RUN_LENGTHS,
+        "the mask's `counts` are not run lengths that add up to its `size`",
+        "Save what pycocotools' `encode` gives, with `counts` decoded as text.",
+    ),
     "not_finite": Rule(
         "x",
         pl.all_horizontal(pl.col("x", "y", "w", "h").is_between(-MAX_COORDINATE, MAX_COORDINATE)),
@@ -86,7 +116,8 @@ def describe(rejected: pl.DataFrame, rule: str) -> str:
     for row in rows.head(3).iter_rows(named=True):
         box = ", ".join("missing" if row[name] is None else f"{row[name]:g}" for name in "xywh")
         score = "" if row["score"] is None else f", score {row['score']:g}"
-        values = f"image {row['image_id']!r:.80}, class {row['label']!r:.80}, xywh [{box}]{score}"
+        box = "" if row["x"] is None and rule in kinds.FAULTS else f", xywh [{box}]"
+        values = f"image {row['image_id']!r:.80}, class {row['label']!r:.80}{box}{score}"
         lines.append(f"  {row['file']}, {row['row_name']} {row['row']}: {values}")
     return "\n".join([*lines, f"  {RULES[rule].way_out}"])
 

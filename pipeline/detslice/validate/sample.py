@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from detslice.model import advice
 from detslice.model.errors import InputError
+from detslice.model.reading import SHAPE_COLUMNS
 from detslice.model.wording import some
 from detslice.ops import tensors
 from detslice.validate import conventions
@@ -36,6 +37,7 @@ class Findings:
 
 def inspect(target_coder: Coder, target_rows: pa.Table, prediction_coder: Coder, prediction_rows: pa.Table) -> Findings:
     """`target_rows` are all of the labels, and `prediction_rows` the first batch of the predictions."""
+    target_rows, prediction_rows = _as_needed(target_rows), _as_needed(prediction_rows)
     targets = Sample(_spread(target_coder, target_rows), target_coder.reading, target_coder.options)
     predictions = Sample(_spread(prediction_coder, prediction_rows), prediction_coder.reading, prediction_coder.options)
     for sample, other_side in ((targets, predictions), (predictions, targets)):
@@ -99,7 +101,13 @@ def _is_numbered(coder: Coder) -> bool:
 def _on(coder: Coder, batch: pa.Table, images: pl.Series) -> pl.DataFrame:
     codes = coder.image_codes.filter(pl.col("code").is_in(images.implode()))
     is_wanted = coded(batch["image"], codes) >= 0
-    return _usable(coder, batch.select(_USED).filter(is_wanted.to_arrow()))
+    return _usable(coder, batch.filter(is_wanted.to_arrow()))
+
+
+def _as_needed(batch: pa.Table) -> pa.Table:
+    """Without the columns that no check here looks at. A shape is needed only for a box that is not stated."""
+    shaped = [name for name in SHAPE_COLUMNS if name in batch.column_names and batch["x"].null_count]
+    return batch.select([*_USED, *shaped, *(["score"] if "score" in batch.column_names else [])])
 
 
 def _usable(coder: Coder, batch: pa.Table) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """From two readings to the coded rows that matching takes."""
 
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -12,9 +13,11 @@ from detslice.model.errors import InputError, InvalidRowsError
 from detslice.model.reading import CLASS_LISTS, Options, Reading
 from detslice.model.rows import IMAGES, VALID_PREDICTIONS, VALID_TARGETS, Spool, ValidRows
 from detslice.model.settings import Settings
+from detslice.model.shapes import KEYPOINTS, MASK, WORDS, Shape
 from detslice.model.wording import count
 from detslice.ops import tensors
 from detslice.ops.segments import totals
+from detslice.read import read
 from detslice.read.image_list import read_image_list
 from detslice.validate import accounting, rules, sample
 from detslice.validate.classes import ClassJoin, join_classes
@@ -24,6 +27,8 @@ from detslice.validate.keys import coded, used_keys
 from detslice.validate.numbering import UsedKeys
 from detslice.validate.regions import Eraser
 from detslice.validate.scores import ScoreCensus
+from detslice.validate.shapes import choice
+from detslice.validate.shapes.setup import shape_setup, with_mask_sizes
 from detslice.validate.sieve import Sieve
 
 
@@ -57,25 +62,37 @@ class _Census:
         self.on_one_score += int((score == commonest).sum())
 
 
+def with_their_shape(
+    raw_targets: Reading, raw_predictions: Reading, given_targets: Any, given_predictions: Any, settings: Settings
+) -> choice.Chosen:
+    """The files are needed only where a side must be read again, for a shape that it did not know would be scored."""
+    given = {"targets": given_targets, "predictions": given_predictions}
+    return choice.choose(raw_targets, raw_predictions, lambda options: read(given[options.side], options), settings)
+
+
 def valid_rows(
     raw_targets: Reading,
     raw_predictions: Reading,
+    given_targets: Any,
+    given_predictions: Any,
     given_images: Any,
     given_image_attributes: Any,
     spool: Spool,
     settings: Settings,
 ) -> ValidRows:
     """Raises `InvalidRowsError` if any row fails a rule, unless the settings say to drop such rows."""
-    rows, refusal = validate(raw_targets, raw_predictions, given_images, given_image_attributes, spool, settings)
+    sides = with_their_shape(raw_targets, raw_predictions, given_targets, given_predictions, settings)
+    rows, refusal = validate(sides, given_images, given_image_attributes, spool, settings)
     if refusal:
         raise InvalidRowsError(refusal, rows.rejected)
     return rows
 
 
 def validate(
-    labels: Reading, predictions: Reading, given_images: Any, given_attributes: Any, spool: Spool, settings: Settings
+    sides: choice.Chosen, given_images: Any, given_attributes: Any, spool: Spool, settings: Settings
 ) -> tuple[ValidRows, str | None]:
     """The rows that pass, and why the evaluation must not go on with them, if there is a reason."""
+    labels, predictions = sides.labels, sides.predictions
     chosen, more = read_image_list(given_images), read_image_list(given_attributes)
     label_rows = pa.concat_tables(labels.batches()).unify_dictionaries()
     labelled_images, labelled_classes = used_keys([label_rows])
@@ -83,6 +100,7 @@ def validate(
     joined = join_images(labels, predictions, labelled_images, predicted_images, chosen, more, settings.join)
     if joined.images.is_empty():
         raise InputError(f"{labels.source} holds no images and no boxes.")
+    joined = with_mask_sizes(joined, sides)
 
     target_coder = Coder(Options.of_targets(settings), labels, joined.images, joined.targets)
     prediction_coder = Coder(Options.of_predictions(settings), predictions, joined.images, joined.predictions)
@@ -92,6 +110,8 @@ def validate(
     classes = join_classes(labels, predictions, used_classes, sampled, settings, by_stem=joined.by_name)
     images = _declared_first(_with_class_lists(joined.images, classes), IMAGES)
 
+    kind, skeleton = shape_setup(sides, joined, label_rows, classes, settings, pixels=sampled.pixels)
+    target_coder, prediction_coder = (replace(coder, kind=kind) for coder in (target_coder, prediction_coder))
     drops_duplicates = settings.duplicates == "drop"
     target_sieve, prediction_sieve = (Sieve(side, drops_duplicates=drops_duplicates) for side in (labels, predictions))
     targets, rejected_targets = code_targets(
@@ -121,14 +141,18 @@ def validate(
         settings,
     )
 
-    notes = [*labels.notes, *predictions.notes, *classes.notes, *joined.notes]
+    notes = [*sides.notes, *labels.notes, *predictions.notes, *classes.notes, *joined.notes]
     if joined.by_name:
         notes.append("Joined the predictions to the labels by file name or stem.")
     if not sampled.pixels:
         notes.append("The boxes are normalized and no image sizes are known, so `size` is unknown.")
     scale = census.scores.scale()
     facts = Facts(
-        protocol=labels.protocol,
+        shape=sides.shape,
+        other_shapes=sides.others,
+        skeleton=skeleton,
+        boundary_iou=settings.boundary_iou and sides.shape == MASK,
+        protocol=sides.protocol,
         target_format=labels.format,
         prediction_format=predictions.format,
         pixels=sampled.pixels,
@@ -143,7 +167,7 @@ def validate(
         },
         given_attributes=joined.given_attributes,
         account=account,
-        notes=notes + scale.notes + _notes(census, oddities(targets, images), len(rejected)),
+        notes=notes + scale.notes + _notes(census, oddities(targets, images), len(rejected), sides.shape),
     )
     boxes_per_image = tensors.frame(boxes=targets_per_image + census.per_image).to_series()
     rows = ValidRows(Inventory(images, classes.names, facts), targets.lazy(), spool.rows(), rejected, boxes_per_image)
@@ -165,7 +189,7 @@ def _code_predictions(
         )
         read += len(batch)
         valid, invalid = coder.check(batch, rows)
-        kept = sieve.distinct(sieve.outside(eraser, coder.in_pixels(sieve.valid(rows, valid))))
+        kept = sieve.distinct(sieve.outside(eraser, coder.finished(sieve.valid(rows, valid))))
         census.add(kept, rows["image"], coder.images)
         spool.add(_declared_first(kept, VALID_PREDICTIONS))
         rejected.append(invalid)
@@ -192,7 +216,7 @@ def _with_class_lists(images: pl.DataFrame, classes: ClassJoin) -> pl.DataFrame:
     )
 
 
-def _notes(census: _Census, of_targets: tuple[int, int], rejected: int) -> list[str]:
+def _notes(census: _Census, of_targets: tuple[int, int], rejected: int, shape: Shape) -> list[str]:
     flat_targets, outside_targets = of_targets
     notes = []
     if rejected:
@@ -202,8 +226,8 @@ def _notes(census: _Census, of_targets: tuple[int, int], rejected: int) -> list[
         ("partly outside the image, kept as they are", outside_targets, census.outside),
     ):
         counts = [count(n, noun) for n, noun in ((targets, "target"), (predictions, "prediction")) if n]
-        if counts:
-            notes.append(f"Boxes {what}: {' and '.join(counts)}.")
+        if counts and shape != KEYPOINTS:  # whose boxes are not scored
+            notes.append(f"{WORDS[shape].many.capitalize()} {what}: {' and '.join(counts)}.")
     total = int(census.per_class.sum())
     if census.on_one_score > max(1, total / 2):
         notes.append(

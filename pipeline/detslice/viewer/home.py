@@ -48,7 +48,8 @@ def _models(nights: list[Listed]) -> list[Model]:
 
 def _trend(nights: list[Listed]) -> list[Point]:
     """Of the latest night's figure, at equal steps."""
-    alike = (night for night in reversed(nights[:TREND_NIGHTS]) if night.metric == nights[0].metric)
+    figure = (nights[0].shape, nights[0].metric)
+    alike = (night for night in reversed(nights[:TREND_NIGHTS]) if (night.shape, night.metric) == figure)
     known = [(night.value, night) for night in alike if night.value is not None]
     if len(known) < 2:
         return []

@@ -119,8 +119,8 @@ def test_an_overlap_on_an_edge_is_the_same_however_a_device_divides(width, share
 class Widths(UprightBoxes):
     """A made-up geometry: two shapes are as alike as their widths, wherever their bounds overlap."""
 
-    def least_overlap(self, similarity):
-        return 0.0
+    def candidates(self, other, least, classes, region):
+        return super().candidates(other, 0.0, classes, region)
 
     def similarity(self, other, candidates, region):
         ours, theirs = self.bounds.w[candidates.a], other.bounds.w[candidates.b]

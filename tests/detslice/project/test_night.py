@@ -164,7 +164,7 @@ def test_pruning_keeps_the_history_and_what_it_removes_can_be_rebuilt(tmp_path):
     with pytest.raises(detslice.InputError, match="was pruned"):
         detslice.load(results.root, nights[0].id).table("targets")
     rebuilt = Night.open(results, nights[0].id)
-    for table in ("targets", "predictions"):
+    for table in ("targets", "predictions", "shapes"):
         rebuilt.make(table)
     assert_tables_equal_the_engines(results.root, nights[0].id, detslice.evaluate(*paths))
 

@@ -16,7 +16,7 @@ VIDEO = ("mot", "kitti-tracking", "visdrone-vid")
 LEVELS = ["none", "heavy", "partial", "none"]
 OCCLUSION = {
     **dict.fromkeys(("openimages", "voc", "bdd100k", "labelme"), ("none", "occluded", "occluded", "none")),
-    **dict.fromkeys(("yolo", "text", "label-studio"), ("unknown",) * 4),
+    **dict.fromkeys(("yolo", "text", "label-studio", "dota"), ("unknown",) * 4),
 }
 
 
@@ -74,7 +74,7 @@ def test_every_format_is_recognised_and_gives_the_same_tables(tmp_path, expected
     if side == "targets":
         assert (facts.target_format, result.catalog.unit) == (name, "stretch" if name in VIDEO else "image")
         assert result.targets["occlusion"].to_list() == list(OCCLUSION.get(name, LEVELS))
-        protocols = {"voc": "voc12", "kitti": "kitti", "lvis": "lvis", "openimages": "openimages"}
+        protocols = {"voc": "voc12", "kitti": "kitti", "lvis": "lvis", "openimages": "openimages", "dota": "dota"}
         assert facts.protocol == protocols.get(name, "coco")
     else:
         assert facts.prediction_format == name.replace("lvis", "coco")

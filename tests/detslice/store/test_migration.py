@@ -26,7 +26,7 @@ from tests.support.small_project import arrive, bad, configure, good
 
 FIXTURE = pathlib.Path(__file__).parents[2] / "fixtures" / "format-1.tar.xz"
 RELEASED_TABLES = [name for name, table in TABLES.items() if table.since == 1]
-LATER_TABLES = ["pixels", "false_pockets", "label_mistakes"]
+LATER_TABLES = ["pixels", "false_pockets", "label_mistakes", "shapes", "joint_errors"]
 PRUNED = "yolo@2026-03-01"
 WHOLE = ["yolo@2026-03-02", "yolo@2026-03-03", "yolo@2026-03-04", "raw@2026-02-01", "raw@2026-02-02", "invalid"]
 
@@ -78,6 +78,11 @@ def test_it_opens_whole_without_a_single_write(results, released, cli):
     assert cli("show", "heavy occlusion", "--evaluation", "yolo").status == 0
     assert cli("compare", "previous", "yolo").status == cli("compare", "yolo@2026-03-02", "yolo").status == 3
     assert contents(results) == contents(released)
+
+
+@pytest.mark.parametrize("table", ["shapes", "joint_errors"])
+def test_its_nights_have_no_other_shapes_than_boxes(results, table):
+    assert detslice.load(results, WHOLE[0]).table(table).equals(TABLES[table].schema.to_frame())
 
 
 def test_none_of_its_files_is_taken_for_damaged(results):
@@ -179,7 +184,8 @@ def test_pruning_keeps_an_old_baseline_whole_since_it_has_no_other_matches(resul
 
 
 def test_an_upgrade_sends_no_alert_for_old_nights_even_where_they_are_judged_again(results, tmp_path, cli, monkeypatch):
-    configure(tmp_path, 'gates = ["recall >= 0.95"]\nmin_drop = 0.02')
+    # The fixture's files grow older every day, and would soon be overdue.
+    configure(tmp_path, 'gates = ["recall >= 0.95"]\nmin_drop = 0.02\noverdue_hours = 0')
     with webhook() as (address, received):
         monkeypatch.setenv("DETSLICE_WEBHOOK_URL", address)
         assert cli("run", "--gate").status == 3

@@ -1,6 +1,6 @@
 """COCO JSON: a labels document, or a bare list of results."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -9,11 +9,17 @@ import pyarrow as pa
 from detslice.model.errors import InputError
 from detslice.model.paths import Location
 from detslice.model.reading import Options, Reading
+from detslice.model.shapes import KEYPOINTS
 from detslice.model.wording import count, some
-from detslice.read import conform, names, records, suggestions
+from detslice.read import conform, names, records, shapes, skeletons, suggestions
 from detslice.read.source import Source
 
-_UNUSED = ("bbox", "segmentation", "keypoints", "num_keypoints")
+_NO_PROPERTIES = ("bbox", *shapes.FIELDS, "num_keypoints")
+
+
+def is_a_result(record: Mapping[str, Any]) -> bool:
+    """Whether it is one object, and not an image with all its objects."""
+    return "bbox" in record or ("category_id" in record and not record.keys().isdisjoint(shapes.FIELDS))
 
 
 def files(source: Source, options: Options) -> list[Location]:
@@ -27,7 +33,7 @@ def read(source: Source, options: Options) -> Reading:
 def from_document(document: Any, source: str, options: Options, unused: Sequence[str] = ()) -> Reading:
     document = document if isinstance(document, dict) else {"annotations": document}
     rows = records.objects(document.get("annotations"), source, "the annotations")
-    frame = records.columns(rows, source, skip=(*_UNUSED, *unused))
+    frame = records.columns(rows, source, skip=(*_NO_PROPERTIES, *unused))
     notes = _repeated_ids(frame, source) if options.side == "targets" else []
     images = read_images(document, source) if "images" in document else None
     if images is None and options.side == "predictions":
@@ -47,7 +53,7 @@ def from_document(document: Any, source: str, options: Options, unused: Sequence
                 hint += f" Name another key with {options.advice('columns', {field: 'KEY'})}."
                 raise InputError(f"{source}: no row has a '{key}', only {some(keys, 10)}.{hint}")
             frame = frame.with_columns(pl.Series(field, [], pl.String))
-    frame = frame.with_columns(records.box_columns([row.get("bbox") for row in rows]))
+    frame, found = _with_shapes(frame, rows, source, options)
     frame, classes, skipped = suggestions.accepted(frame, classes)
     return conform.reading(
         "coco",
@@ -64,7 +70,25 @@ def from_document(document: Any, source: str, options: Options, unused: Sequence
         protocol="citypersons" if of_citypersons else "coco",
         notes=notes,
         skipped=skipped,
+        skeleton=skeletons.of_categories(document.get("categories") or []),
+        **found.facts,
     )
+
+
+def _with_shapes(
+    frame: pl.DataFrame, rows: list[dict[str, Any]], source: str, options: Options
+) -> tuple[pl.DataFrame, shapes.Found]:
+    boxes, fields = [row.get("bbox") for row in rows], shapes.in_records(rows, options)
+    if shapes.are_turned(boxes):
+        fields[shapes.TURNED] = boxes
+    columns = records.box_columns(boxes)
+    found = shapes.of_fields(fields, frame, columns[0], options.layout("xywh"), source, options)
+    frame = frame.with_columns(*columns, *found.columns)
+    if found.read == KEYPOINTS and options.shape == KEYPOINTS:
+        frame = frame.with_columns(
+            ignored_object=pl.Series([row.get("num_keypoints") == 0 for row in rows], dtype=pl.Boolean)
+        )
+    return frame, found
 
 
 def read_images(document: dict[str, Any], source: str) -> pa.Table:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -12,15 +11,18 @@ from detslice.model import advice
 from detslice.model.errors import InputError
 from detslice.model.paths import Location, stem
 from detslice.model.reading import Options, Reading
+from detslice.model.shapes import KEYPOINTS, MASK, ORIENTED
 from detslice.model.wording import some
-from detslice.read import conform, extents, names, records, splits, suggestions
+from detslice.read import conform, names, outlines, records, shapes, skeletons, splits, suggestions
 from detslice.read.files import read_xml
+from detslice.read.formats import cvat_shapes
 from detslice.read.nested import SHAPELESS, Record
 from detslice.read.source import Source
 from detslice.read.video import MAX_FRAMES
 
 _NO_SUBSET = "default"
-_WITHOUT_AREA = ("points", "polyline", "skeleton", "cuboid")
+_WITH_AREA, _WITHOUT_AREA = ("box", "polygon", "mask", "ellipse"), ("points", "polyline", "skeleton", "cuboid")
+_ELEMENT = "its element"
 
 
 def files(source: Source, options: Options) -> list[Location]:
@@ -33,21 +35,28 @@ def read(source: Source, options: Options) -> Reading:
     has_tracks = root.find("track") is not None
     if has_tracks and root.find("image") is not None:
         raise InputError(f"{path} has both images and tracks. Export it as 'CVAT for images' or 'CVAT for video'.")
+    # A skeleton is an object of its own, which no box goes with. So a file is read for its skeletons, or without them.
+    present = {shape.tag for shape in root.iterfind("*/*")}
+    of_skeletons = "skeleton" in present and (options.shape == KEYPOINTS or present.isdisjoint(_WITH_AREA))
+    tags = ("skeleton",) if of_skeletons else _WITH_AREA
     try:
-        found = (_frames if has_tracks else _images)(root, _tasks(root, path))
+        found = (_frames if has_tracks else _images)(root, _tasks(root, path), tags)
     except InputError:
         raise
     except (KeyError, ValueError, OverflowError):
         raise InputError(f"{path}: a task or a frame number is missing, or is not a whole number.") from None
     images, boxes = _of_the_split(found, path, options.split)
-    frame = names.standardize(records.columns(boxes, str(path), skip=["box"]), names.BOX_FIELDS)
+    frame = names.standardize(records.columns(boxes, str(path), skip=[_ELEMENT]), names.BOX_FIELDS)
     if boxes and options.side == "predictions" and "score" not in frame:
         raise InputError(f"{path}: no box has a 'score' attribute. Are the targets and predictions swapped?")
     frame = frame.with_columns(pl.lit(None, pl.String).alias(n) for n in ("image", "label", "score") if n not in frame)
-    frame = frame.with_columns(records.box_columns([box["box"] for box in boxes]))
-    declared = pl.Series(
-        [(name.text or "").strip() for name in root.iterfind("meta/*/labels/label/name")], dtype=pl.String
-    )
+    joints = cvat_shapes.joint_names(root)
+    shaped = _skeletons(boxes, joints) if of_skeletons else _shapes(images, boxes, "skeleton" in present, options)
+    corners = records.box_columns([cvat_shapes.corners(box[_ELEMENT]) for box in boxes])
+    frame = frame.with_columns(*corners, *shaped.columns)
+    labels = (label for label in root.iterfind("meta/*/labels/label") if not label.findtext("parent"))  # no joints
+    declared = pl.Series([name.strip() for label in labels if (name := label.findtext("name"))], dtype=pl.String)
+    unread = {*_WITH_AREA, *_WITHOUT_AREA} - {*tags}
     declared = declared.unique(maintain_order=True)
     frame, classes, skipped = suggestions.accepted(frame, conform.classes(declared, declared, str(path)))
     return conform.reading(
@@ -62,8 +71,24 @@ def read(source: Source, options: Options) -> Reading:
         lists_every_class=len(declared) > 0,
         row_name="box",
         labels_are="names",
-        skipped=skipped | {SHAPELESS: sum(1 for shape in root.iterfind("*/*") if shape.tag in _WITHOUT_AREA)},
+        skipped=skipped | {SHAPELESS: sum(1 for shape in root.iterfind("*/*") if shape.tag in unread)},
+        skeleton=skeletons.declared(names=joints),
+        **shaped.facts,
     )
+
+
+def _skeletons(boxes: list[Record], joints: list[str]) -> shapes.Found:
+    points = [cvat_shapes.keypoints(box[_ELEMENT], joints) for box in boxes]
+    return shapes.Found([KEYPOINTS], KEYPOINTS, outlines.of_keypoints(points))
+
+
+def _shapes(images: list[Record], boxes: list[Record], has_skeletons: bool, options: Options) -> shapes.Found:
+    has = shapes.had((cvat_shapes.kinds(box[_ELEMENT]) for box in boxes), options)
+    values = []
+    if options.shape in (MASK, ORIENTED):
+        by_id = {image["id"]: image for image in images}
+        values = [cvat_shapes.outline(box[_ELEMENT], by_id[box["image_id"]], options.shape) for box in boxes]
+    return shapes.drawn([*has, KEYPOINTS] if has_skeletons else has, values, options)
 
 
 class _Task(NamedTuple):
@@ -99,23 +124,23 @@ def _tasks(root: Element, path: Location) -> dict[str | None, _Task]:
     return tasks
 
 
-def _images(root: Element, tasks: dict[str | None, _Task]) -> list[tuple[Record, list[Record]]]:
+def _images(root: Element, tasks: dict[str | None, _Task], tags: tuple[str, ...]) -> list[tuple[Record, list[Record]]]:
     """Each image with its boxes. Images go by name: CVAT's own ids are positions, which no other file shares."""
     found = []
     for element in root.iterfind("image"):
         task = tasks.get(element.get("task_id")) if "task_id" in element.attrib else None
         image = {key: element.get(key) for key in ("width", "height", "subset")}
         image |= {"id": element.get("name"), "file_name": element.get("name")}
-        found.append((image | {"video": task.name if task and task.is_video else None}, list(_shapes(element))))
+        found.append((image | {"video": task.name if task and task.is_video else None}, list(_objects(element, tags))))
     return found
 
 
-def _frames(root: Element, tasks: dict[str | None, _Task]) -> list[tuple[Record, list[Record]]]:
+def _frames(root: Element, tasks: dict[str | None, _Task], tags: tuple[str, ...]) -> list[tuple[Record, list[Record]]]:
     """Each frame of each video, with the boxes of the tracks that cross it."""
     boxes: dict[str | None, dict[int, list[Record]]] = {key: {} for key in tasks}
     for track in root.iterfind("track"):
         own = boxes[track.get("task_id") if len(tasks) > 1 else next(iter(tasks))]
-        for box in _shapes(track):
+        for box in _objects(track, tags):
             own.setdefault(int(box.pop("frame")), []).append(box | {"class_name": track.get("label")})
     return [
         (
@@ -146,29 +171,9 @@ def _of_the_split(
     return images, [box | {"image_id": image["id"]} for image, own in found for box in own]
 
 
-def _shapes(parent: Element) -> Iterator[dict[str, Any]]:
+def _objects(parent: Element, tags: tuple[str, ...]) -> Iterator[dict[str, Any]]:
     for shape in parent:
-        if shape.tag in ("box", "polygon", "mask", "ellipse") and shape.get("outside") != "1":
+        if shape.tag in tags and shape.get("outside") != "1":
             custom = {(a.get("name") or ""): a.text for a in shape.iterfind("attribute")}
             own: dict[str, Any] = {key: shape.get(key) for key in ("occluded", "frame", "score") if key in shape.attrib}
-            yield {**custom, **own, "class_name": shape.get("label"), "box": _corners(shape)}
-
-
-def _corners(shape: Element) -> list[Any] | None:
-    """The upright box around a shape. None if it cannot be read, which validation reports."""
-    corners = [shape.get(key) for key in ("xtl", "ytl", "xbr", "ybr")]
-    if shape.tag == "box" and "rotation" not in shape.attrib:
-        return corners
-    with suppress(ValueError):
-        if shape.tag == "polygon":
-            return extents.of_points([point.split(",") for point in shape.get("points", "").split(";")])
-        angle = float(shape.get("rotation", 0))
-        if shape.tag == "mask":
-            left, top, w, h = (float(shape.get(key, "")) for key in ("left", "top", "width", "height"))
-            return [left, top, left + w, top + h]
-        if shape.tag == "ellipse":
-            x, y, across, down = (float(shape.get(key, "")) for key in ("cx", "cy", "rx", "ry"))
-            return extents.of_ellipse(x, y, across, down, angle)
-        left, top, right, bottom = (float(corner or "") for corner in corners)
-        return extents.of_turned_box([left, top, right, bottom], angle, about=((left + right) / 2, (top + bottom) / 2))
-    return None
+            yield {**custom, **own, "class_name": shape.get("label"), _ELEMENT: shape}

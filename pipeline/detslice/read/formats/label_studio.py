@@ -9,7 +9,8 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from detslice.model.errors import InputError
 from detslice.model.paths import Location
 from detslice.model.reading import Options, Reading
-from detslice.read import extents
+from detslice.model.shapes import BOX, MASK, ORIENTED, Shape
+from detslice.read import extents, shapes
 from detslice.read.nested import EVERY_KEY, Nested, Record
 from detslice.read.pictures import IMAGE_SUFFIXES
 from detslice.read.source import Source
@@ -94,17 +95,46 @@ def _image_properties(task: Record) -> Record:
     return {key: value for key, value in _data(task).items() if key != _image_key(task)} | _choices(whole)
 
 
-def _corners(region: Record) -> list[float] | None:
-    """In pixels, or as shares where the region does not have its image's size."""
-    across, down = (region.get(f"original_{side}", 1) / 100 for side in ("width", "height"))
+def _scales(region: Record) -> list[float]:
+    """To pixels, or to shares where the region does not have its image's size."""
+    return [region.get(f"original_{side}", 1) / 100 for side in ("width", "height")]
+
+
+def _ellipse(region: Record) -> tuple[float, float, float, float, float]:
+    across, down = _scales(region)
+    radii = region["radiusX"] * across, region["radiusY"] * down
+    return region["x"] * across, region["y"] * down, *radii, region.get("rotation") or 0
+
+
+def _points(region: Record) -> list[extents.Point]:
+    """A rectangle turns about its first corner."""
+    across, down = _scales(region)
     if "points" in region:
-        return extents.of_points([(x * across, y * down) for x, y in region["points"]])
-    if "height" not in region and "radiusX" not in region:  # a keypoint or a brush mask
-        return None
-    x, y, angle = region["x"] * across, region["y"] * down, region.get("rotation") or 0
+        return [(x * across, y * down) for x, y in region["points"]]
     if "radiusX" in region:
-        return extents.of_ellipse(x, y, region["radiusX"] * across, region["radiusY"] * down, angle)
-    return extents.of_turned_box([x, y, x + region["width"] * across, y + region["height"] * down], angle, about=(x, y))
+        return extents.ellipse_outline(*_ellipse(region))
+    x, y = region["x"] * across, region["y"] * down
+    upright = extents.box_outline([x, y, x + region["width"] * across, y + region["height"] * down])
+    return extents.turned(upright, region.get("rotation") or 0, about=(x, y))
+
+
+def _corners(region: Record) -> list[float] | None:
+    if region.keys().isdisjoint(("points", "height", "radiusX")):  # a keypoint or a brush mask
+        return None
+    return extents.of_ellipse(*_ellipse(region)) if "radiusX" in region else extents.of_points(_points(region))
+
+
+def _kinds(region: Record) -> tuple[str, ...]:
+    if "points" in region or "radiusX" in region:
+        return shapes.ring_kinds(2 * len(region.get("points", ())))
+    return (ORIENTED,) if region.get("rotation") else (BOX,)
+
+
+def _outline(region: Record, image: Record, wanted: Shape) -> Any:
+    ring = extents.as_ring(_points(region))
+    if wanted != MASK:
+        return ring
+    return [ring] if MASK in _kinds(region) else None
 
 
 _FORMAT = Nested(
@@ -123,6 +153,8 @@ _FORMAT = Nested(
         lambda task: _regions(_results(task, "predictions")),
     ),
     box=_corners,
+    kinds=_kinds,
+    outline=_outline,
     fields={
         "label": lambda region: next((region[key][0] for key in _CLASS_KEYS if region.get(key)), None),
         "score": "score",

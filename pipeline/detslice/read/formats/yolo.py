@@ -9,7 +9,9 @@ from detslice.model.account import REPEATED
 from detslice.model.errors import InputError
 from detslice.model.paths import Location
 from detslice.model.reading import Options, Reading
-from detslice.read import conform, lines, names
+from detslice.model.shapes import BOX as UPRIGHT
+from detslice.model.shapes import KEYPOINTS, MASK, ORIENTED
+from detslice.read import conform, lines, names, outlines, shapes
 from detslice.read.formats import yolo_layout
 from detslice.read.guess import fields
 from detslice.read.lines import COUNT, NUMBERS, WORDS
@@ -43,13 +45,19 @@ def read(source: Source, options: Options) -> Reading:
     else:
         rows = _with_scores(rows, str(source), options)
 
-    rows = rows.with_columns(WORDS.list.head(BOX_WORDS if keypoint_numbers else COUNT - _TRAILING))
+    rows = rows.with_columns(WORDS.list.head(COUNT - _TRAILING))
+    if keypoint_numbers:
+        found = _keypoints(rows, keypoint_numbers, dataset, options)
+        rows = rows.with_columns(WORDS.list.head(BOX_WORDS))
+    else:
+        found = _polygons(rows, dataset, options)
     polygons = rows.select((COUNT > BOX_WORDS).sum()).item()
     # Labels may mix boxes and polygons. A model writes one kind, so among its polygons four numbers are two points.
     has_boxes = options.side == "targets" or polygons <= len(rows) / 2
     frame = rows.select(
         "file",
         "row",
+        *found.columns,
         pl.col("^score$"),
         *(_extents(has_boxes) if polygons else lines.box_at(1)),
         image=pl.col("file").replace_strict(dataset.ids(), return_dtype=pl.String),
@@ -71,7 +79,34 @@ def read(source: Source, options: Options) -> Reading:
         row_name="line",
         notes=notes,
         suspicions=dataset.suspicions,
+        skeleton=dataset.skeleton,
+        **found.facts,
     )
+
+
+def _keypoints(rows: pl.DataFrame, numbers: int, dataset: yolo_layout.YoloDataset, options: Options) -> shapes.Found:
+    """A keypoint has three numbers, unless a declared count of joints leaves two for each."""
+    if not rows.select((COUNT > BOX_WORDS).any()).item():
+        return shapes.Found([UPRIGHT], UPRIGHT, [])
+    if options.shape != KEYPOINTS:
+        return shapes.Found([UPRIGHT, KEYPOINTS], UPRIGHT, [])
+    joints = len(dataset.skeleton.get("names", ())) or options.labelled_joints
+    flagged = numbers != 2 * joints if joints else numbers % 3 == 0
+    points = rows.select(NUMBERS.list.slice(BOX_WORDS)).to_series()
+    return shapes.Found([UPRIGHT, KEYPOINTS], KEYPOINTS, outlines.of_keypoints(points, flagged=flagged), flagged)
+
+
+def _polygons(rows: pl.DataFrame, dataset: yolo_layout.YoloDataset, options: Options) -> shapes.Found:
+    numbers = rows.select(COUNT - 1).to_series()
+    if not (numbers >= FEWEST_POLYGON_WORDS - 1).any():
+        return shapes.Found([UPRIGHT], UPRIGHT, [])
+    has = shapes.had(([UPRIGHT] if own == BOX_WORDS - 1 else shapes.ring_kinds(own) for own in numbers), options)
+    if dataset.polygons_are and not options.shape and MASK in has and ORIENTED in has:
+        has.remove(MASK if dataset.polygons_are == ORIENTED else ORIENTED)
+    read = options.shape or has[0]
+    if read == UPRIGHT or read not in has:
+        return shapes.Found(has, UPRIGHT, [])
+    return shapes.Found(has, read, outlines.of_one_ring(rows.select(NUMBERS.list.slice(1)).to_series()))
 
 
 def _score_position(options: Options) -> int | None:

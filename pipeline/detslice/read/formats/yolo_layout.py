@@ -11,8 +11,9 @@ from detslice.model.errors import InputError
 from detslice.model.paths import Location, existing, files_in, files_under, stem, suffix
 from detslice.model.reading import Options
 from detslice.model.settings import ClassNames
+from detslice.model.shapes import MASK, ORIENTED, Shape
 from detslice.model.wording import some
-from detslice.read import splits
+from detslice.read import skeletons, splits
 from detslice.read.class_names import MAX_CLASSES, as_class_names
 from detslice.read.files import YAML, read_names, read_yaml
 from detslice.read.formats import yolo_paths
@@ -21,7 +22,7 @@ from detslice.read.pictures import IMAGE_SUFFIXES, image_size
 from detslice.read.source import Source, is_number
 
 _NAME_FILES = ("data.yaml", "dataset.yaml", "classes.txt", "obj.names", "classes.names")
-_POLYGON_TASKS = ("segment", "obb")
+_POLYGON_TASKS: dict[str, Shape] = {"segment": MASK, "obb": ORIENTED}
 
 
 @dataclass
@@ -32,6 +33,8 @@ class YoloDataset:
     names: ClassNames = field(default_factory=list)
     described_by: list[Location] = field(default_factory=list)
     keypoint_numbers: int | None = None  # as in `Reading`
+    skeleton: dict[str, Any] = field(default_factory=dict)  # the same
+    polygons_are: Shape | None = None  # by the task, if one is declared
     suspicions: list[str] = field(default_factory=list)
 
     def files(self) -> list[Location]:
@@ -63,8 +66,9 @@ class YoloDataset:
             if not isinstance(shape, list) or len(shape) != 2 or not all(map(_is_count, shape)):
                 raise InputError(f"{path}: kpt_shape must be two whole numbers, such as [17, 3].")
             self.keypoint_numbers = int(shape[0]) * int(shape[1])
-        elif described.get("task") in _POLYGON_TASKS:
-            self.keypoint_numbers = 0
+            self.skeleton = skeletons.of_data_yaml(described, int(shape[0]))
+        elif (task := str(described.get("task"))) in _POLYGON_TASKS:
+            self.keypoint_numbers, self.polygons_are = 0, _POLYGON_TASKS[task]
 
     def add_list(self, listing: Location, root: Location) -> None:
         entries, shapes = read_names(listing), listing.with_suffix(".shapes")

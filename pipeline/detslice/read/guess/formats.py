@@ -8,7 +8,21 @@ from detslice.model.errors import InputError
 from detslice.model.reading import Options
 from detslice.read import arrow_files, delimited
 from detslice.read.files import JSON_LINES, read_text
-from detslice.read.formats import bdd, huggingface, kitti, lvis, mot, openimages, voc, voc_results, wider, yolo_layout
+from detslice.read.formats import (
+    bdd,
+    coco,
+    dota,
+    huggingface,
+    kitti,
+    lvis,
+    mot,
+    openimages,
+    tensor_shapes,
+    voc,
+    voc_results,
+    wider,
+    yolo_layout,
+)
 from detslice.read.guess.columns import four_box_columns, has_box
 from detslice.read.nested import Record
 from detslice.read.source import Source, as_float, first_words, is_number
@@ -77,7 +91,9 @@ _RECORDS: dict[str, Callable[[Record], bool]] = {
     "crowdhuman": lambda record: "gtboxes" in record or "dtboxes" in record,
     "bdd100k": _is_bdd,
     "huggingface": lambda record: "objects" in record and "file_name" in record,
-    "torchvision": lambda record: "boxes" in record and isinstance(record.get("labels"), list),
+    "torchvision": lambda record: (
+        not record.keys().isdisjoint(tensor_shapes.KEYS) and isinstance(record.get("labels"), list)
+    ),
 }
 
 
@@ -91,7 +107,7 @@ def _of_json(source: Source, options: Options) -> str | None:
         return "lvis"
     if first and bdd.is_one_box(first[0]) and (options.labels_format == "bdd100k" or "box2d" in first[0]):
         return "bdd100k"
-    if isinstance(document, list) and not options.columns and (not document or any("bbox" in row for row in first)):
+    if isinstance(document, list) and not options.columns and (not document or any(map(coco.is_a_result, first))):
         return "coco"
     if isinstance(document, dict) and "annotations" in document and "data" not in document:
         return "coco"
@@ -158,6 +174,8 @@ def _of_lines(source: Source, options: Options) -> str | None:
     with suppress(InputError):  # the first text file in a subfolder may be anything
         if _is_wider(first_words(wider.text_files(source)[:1], titles=True)):
             return "wider"
+    if dota.is_dota(source, options):
+        return "dota"
     if source.mostly(_is_kitti):
         return "kitti"
     if source.mostly(_is_kitti_tracking):

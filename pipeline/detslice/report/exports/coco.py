@@ -4,7 +4,10 @@ import json
 import re
 from typing import Any
 
+from detslice.model.shapes import KEYPOINTS, ORIENTED
+from detslice.model.skeleton import Skeleton
 from detslice.report.exports.content import NOTE, SUGGESTED, Content, Labelled, Task, class_names, flags
+from detslice.report.exports.shapes import Exported
 
 
 def write(content: Content) -> bytes:
@@ -19,11 +22,12 @@ def write(content: Content) -> bytes:
         for label in (*task.labels, *suggestions):
             numbers = {"id": len(annotations) + 1, "image_id": image_id, "category_id": categories[label.class_name]}
             annotations.append(numbers | _annotation(label))
+    joints = _joints(content.subject.catalog.facts.skeleton)
     document = {
         "info": {"description": f"Exported by detslice. The attribute '{NOTE}' marks the selected objects."},
         "images": images,
         "annotations": annotations,
-        "categories": [{"id": number, "name": name} for name, number in categories.items()],
+        "categories": [{"id": number, "name": name, **joints} for name, number in categories.items()],
     }
     return json.dumps(document).encode()
 
@@ -41,4 +45,20 @@ def _annotation(label: Labelled) -> dict[str, Any]:
     if label.score is not None:
         attributes["score"] = label.score
     area = w * h if label.area is None else label.area
-    return {"bbox": label.box, "area": area, "iscrowd": 0, **flags(label), "attributes": attributes}
+    shape = _shape(label.shape) if label.shape else {}
+    return {"bbox": label.box, "area": area, **shape, "iscrowd": 0, **flags(label), "attributes": attributes}
+
+
+def _shape(shape: Exported) -> dict[str, Any]:
+    """Labelling tools know an oriented box only as a polygon."""
+    key, value = shape.as_field()
+    if shape.kind == KEYPOINTS:
+        return {key: value, "num_keypoints": sum(flag > 0 for _, _, flag in shape.keypoints())}
+    return {key: value, "segmentation": [value]} if shape.kind == ORIENTED else {key: value}
+
+
+def _joints(skeleton: Skeleton | None) -> dict[str, Any]:
+    if skeleton is None:
+        return {}
+    links = [[first + 1, second + 1] for first, second in skeleton.links]
+    return {"keypoints": skeleton.names, "skeleton": links, "sigmas": skeleton.sigmas}

@@ -5,7 +5,8 @@ selected ones have a note. Selected predictions come along as *suggestions*, whi
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -13,12 +14,14 @@ import polars as pl
 
 from detslice.model.errors import InputError
 from detslice.model.selection import Selection
+from detslice.model.shapes import BOX
 from detslice.model.wording import some
 from detslice.query import objects
 from detslice.query.cases import Box, Case, Row, box_of, cases
 from detslice.query.levels import at_iou
 from detslice.query.subject import Subject
 from detslice.read import suggestions
+from detslice.report.exports.shapes import Exported
 from detslice.report.pictures import image_size
 
 MOST_OBJECTS = 1_000_000
@@ -35,6 +38,7 @@ class Labelled(NamedTuple):
     score: float | None = None  # of a suggestion
     area: float | None = None  # of a label
     ignored_as: str | None = None
+    shape: Exported | None = None  # unless upright boxes were scored
 
 
 class Task(NamedTuple):
@@ -75,9 +79,23 @@ class Content:
                 image_id,
                 self.file_name(image),
                 (round(size[0]), round(size[1])) if size else None,
-                [_label(row, scale) for row in labels.get(image_id, [])],
-                [_suggestion(row, scale) for row in suggested.get(image_id, [])],
+                [_label(row, scale, self.shape(row["target"], None)) for row in labels.get(image_id, [])],
+                [_suggestion(row, scale, self.shape(None, row["prediction"])) for row in suggested.get(image_id, [])],
             )
+
+    def shape(self, target: int | None, prediction: int | None) -> Exported | None:
+        """Of one of the two: any label on a selected image, or a selected prediction."""
+        row = self._shapes.get((target, prediction))
+        return None if row is None else Exported(self.subject.catalog.facts.shape, row)
+
+    @cached_property
+    def _shapes(self) -> dict[tuple[int | None, int | None], Row]:
+        if self.subject.catalog.facts.shape == BOX:
+            return {}
+        on_the_images = pl.col("image_id").is_in(self.rows["image_id"].implode())
+        is_wanted = pl.col("target").is_not_null() | pl.col("prediction").is_in(self.rows["prediction"].implode())
+        rows = self.subject.evaluation.scan("shapes").filter(on_the_images, is_wanted).collect()
+        return {(row["target"], row["prediction"]): row for row in rows.iter_rows(named=True)}
 
     def file_name(self, image: Row) -> str:
         """A tool finds an image by its whole name, of which some labels give only the stem."""
@@ -131,16 +149,17 @@ def _scaled(row: Row, scale: tuple[float, float]) -> Box:
     return x * across, y * down, w * across, h * down
 
 
-def _label(row: Row, scale: tuple[float, float]) -> Labelled:
+def _label(row: Row, scale: tuple[float, float], shape: Exported | None) -> Labelled:
     attributes = {} if row["occlusion"] == "unknown" else {"occlusion": row["occlusion"]}
     if row["note"]:
         attributes[NOTE] = row["note"]
-    area = row["area"] * scale[0] * scale[1]
-    return Labelled(row["class_name"], _scaled(row, scale), attributes, area=area, ignored_as=row["ignored_as"])
+    area, shape = row["area"] * scale[0] * scale[1], shape and replace(shape, scale=scale)
+    return Labelled(row["class_name"], _scaled(row, scale), attributes, None, area, row["ignored_as"], shape)
 
 
-def _suggestion(row: Row, scale: tuple[float, float]) -> Labelled:
-    return Labelled(row["class_name"], _scaled(row, scale), {NOTE: row["note"]}, row["score"])
+def _suggestion(row: Row, scale: tuple[float, float], shape: Exported | None) -> Labelled:
+    shape = shape and replace(shape, scale=scale)
+    return Labelled(row["class_name"], _scaled(row, scale), {NOTE: row["note"]}, row["score"], shape=shape)
 
 
 def class_names(content: Content, tasks: list[Task]) -> list[str]:

@@ -1,6 +1,7 @@
 """CSV: one row for each selected object."""
 
 import io
+import json
 
 import polars as pl
 
@@ -20,7 +21,20 @@ def write(content: Content) -> bytes:
     rows = content.rows.join(names, on="image_id", how="left", maintain_order="left")
     columns = [name for name in (*_PLACE, *_MORE[content.selection.table]) if name in rows or name.startswith("^")]
     notes = pl.Series(NOTE, [case.caption for case in content.cases], pl.String)
-    rows = rows.select(*columns, notes).with_columns(as_spreadsheet_text(pl.col(pl.String)))
+    rows = rows.select(*columns, notes, *_shapes(content)).with_columns(as_spreadsheet_text(pl.col(pl.String)))
     buffer = io.BytesIO()
     rows.write_csv(buffer, include_bom=True)  # without the mark, Excel takes UTF-8 for its own code page
     return buffer.getvalue()
+
+
+def _shapes(content: Content) -> list[pl.Series]:
+    """One column of JSON, unless boxes were scored. A label mistake has its label's shape, if there is a label."""
+    of_predictions = content.selection.table == "predictions"
+    found = [
+        content.shape(None, case.prediction)
+        if of_predictions or case.target is None
+        else content.shape(case.target, None)
+        for case in content.cases
+    ]
+    fields = [shape.as_field() for shape in found if shape]
+    return [pl.Series(fields[0][0], [json.dumps(value) for _, value in fields])] if fields else []

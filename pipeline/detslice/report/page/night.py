@@ -5,7 +5,9 @@ from typing import Any, NamedTuple, get_args
 import polars as pl
 
 from detslice.model.selection import Outcome, Selection
+from detslice.model.shapes import Words
 from detslice.model.slice_keys import ALL
+from detslice.model.tables import JOINT_OUTCOMES
 from detslice.model.wording import METRIC_NAMES, count
 from detslice.query import choosing, misses
 from detslice.query.evaluation import Evaluation
@@ -15,7 +17,7 @@ from detslice.report.page import html
 from detslice.report.page.leads import Overview, overview
 from detslice.report.page.objects import PAGE
 from detslice.report.page.offline import Offline, offline_answers
-from detslice.report.page.terms import TERMS, VERDICT_WORDS
+from detslice.report.page.terms import VERDICT_WORDS, terms_for
 
 _SCRIPTS = (
     *("dom.js", "theme.js", "busy.js", "terms.js", "address.js", "source.js", "tables.js", "chart.js"),
@@ -67,13 +69,17 @@ def _render(subject: Subject, leads: Overview, live: Live | None, offline: Offli
         "operating": selections.operating_words(subject.catalog),
         "errors": evaluation.scan("errors").filter(**headline.EVERYTHING).collect().to_dicts(),
         "causes": misses.counts(evaluation) if has_objects else None,
-        "cause_words": misses.CAUSES,
+        "cause_words": _fitted(misses.CAUSES, subject),
+        "joints": evaluation.joint_errors.filter(class_name=ALL).to_dicts() if subject.catalog.facts.skeleton else [],
+        "joint_outcomes": list(JOINT_OUTCOMES),
         "selection_title": selections.title,
         "verdict_words": VERDICT_WORDS,
         "thresholds": evaluation.thresholds.select("class_name", "score_threshold", "recall").rows_by_key("class_name"),
         "missing_images": _missing_images(subject, offline),
         "summary": _summary(evaluation),
         "baseline_summary": _baseline_summary(subject),
+        "terms": terms_for(subject.catalog.words),
+        "similarity": subject.catalog.words.similarity,
         "setup": _setup(subject, live, offline),
     }
     return html.render("night.html", _SCRIPTS, context)
@@ -110,21 +116,26 @@ def _setup(subject: Subject, live: Live | None, offline: Offline | None) -> dict
         "has_deployed": bool(catalog.settings.deployed),
         "has_moved_scores": bool(subject.gate.verdict.scores),
         "page_size": PAGE,
-        "outcomes": [_outcome(outcome) for outcome in get_args(Outcome)],
+        "outcomes": [_outcome(outcome, catalog.words) for outcome in get_args(Outcome)],
         "errors": {"targets": ["classification", "localization", "missed"], "predictions": choosing.FALSE_TYPES},
         "telling": choosing.TELLING,
-        "causes": misses.CAUSES,
-        "metrics": METRIC_NAMES,
-        "terms": TERMS,
+        "causes": _fitted(misses.CAUSES, subject),
+        "metrics": _fitted(METRIC_NAMES, subject),
+        "similarity": catalog.words.similarity,
+        "terms": terms_for(catalog.words),
         "verdicts": VERDICT_WORDS,
     }
 
 
-def _outcome(outcome: Outcome) -> dict[str, Any]:
+def _fitted(phrases: dict[str, str], subject: Subject) -> dict[str, str]:
+    return {key: subject.catalog.words.fitted(phrase) for key, phrase in phrases.items()}
+
+
+def _outcome(outcome: Outcome, words: Words) -> dict[str, Any]:
     selection = Selection(outcome=outcome)
     return {
         "outcome": outcome,
-        "name": selections.OUTCOMES[outcome][0],
+        "name": words.fitted(selections.OUTCOMES[outcome][0]),
         "table": selection.table,
         "conditions": selection.conditions,
         "needs_baseline": selection.needs_baseline,

@@ -15,6 +15,7 @@ from detslice.report.pictures import Album, Outline, Picture
 
 PAGE, STRIP = 24, 6  # pictures
 MOST_IN_A_CROP = 60  # outlines
+CROP_DETAIL, WHOLE_DETAIL = 80, 600  # the most pixels along a side of a mask that is traced
 
 Number = Annotated[int, Field(ge=0, lt=2**62)]
 
@@ -42,7 +43,7 @@ def gallery_answer(subject: Subject, gallery: Gallery) -> dict[str, Any]:
         "title": selections.title(selection),
         "about": selections.about(selection, subject.catalog),
         "total": gallery.total,
-        "pictures": [_picture(picture) | drawn for picture in cropped],
+        "pictures": [_picture(picture, CROP_DETAIL) | drawn for picture in cropped],
     }
 
 
@@ -55,10 +56,10 @@ def image_answer(subject: Subject, asked: ImageQuestion) -> dict[str, Any]:
     if own.is_empty():
         raise InputError(f"The image {some([asked.image])} has no such {number}.")
     case = Case(asked.image, box_of(own.row(0, named=True)), "", asked.target, asked.prediction, asked.doubt)
-    return _picture(album.picture(case))
+    return _picture(album.picture(case), WHOLE_DETAIL)
 
 
-def _picture(picture: Picture) -> dict[str, Any]:
+def _picture(picture: Picture, detail: int) -> dict[str, Any]:
     case = picture.case
     return {
         "image": case.image_id,
@@ -70,14 +71,14 @@ def _picture(picture: Picture) -> dict[str, Any]:
         "size": (picture.extent.width, picture.extent.height),
         "view": _short(picture.view),
         "part": crops.covered(picture.view, picture.extent),
-        "candidate": [_outline(outline) for outline in picture.outlines],
-        "baseline": None if picture.baseline is None else [_outline(outline) for outline in picture.baseline],
+        "candidate": [_outline(each, detail) for each in picture.outlines],
+        "baseline": None if picture.baseline is None else [_outline(each, detail) for each in picture.baseline],
     }
 
 
-def _outline(outline: Outline) -> tuple[Any, ...]:
+def _outline(outline: Outline, detail: int) -> tuple[Any, ...]:
     """As a list, in the order of its fields, since an image can have thousands."""
-    return _short(outline.corners), *outline[1:]
+    return _short(outline.corners), *outline[1:-1], outline.traced(detail)
 
 
 def _short(corners: crops.Corners) -> list[float]:

@@ -1,5 +1,7 @@
 """What the page's terms mean. Each is explained where it appears."""
 
+from detslice.model.shapes import Words
+
 VERDICT_WORDS = {
     "regressed": "▼ worse",
     "improved": "▲ better",
@@ -59,4 +61,22 @@ TERMS = {
     "duplicate": "Its target was already found by a surer prediction.",
     "background": "No target is near it.",
     "missed": "No prediction came near the target, at any score.",
+    # Of a joint
+    "good": "The point is where the joint is labelled: its own similarity is 0.85 or more.",
+    "jitter": "The point is a little off: its own similarity is from 0.5 to 0.85.",
+    "left_for_right": "The point is on the joint's twin, on the other side of the body.",
+    "other_object": "The point is on that joint, or on its twin, of another object, such as the next person.",
+    "miss": "The point is near none of those.",
 }
+_SIMILARITIES = {
+    "OKS": "Object keypoint similarity: how near the predicted points are to the labelled ones, for the object's size. "
+    "A prediction finds a target if this reaches the OKS threshold. A mean is over the targets that both models find.",
+    "boundary IoU": "The IoU of the bands just inside two masks' edges, or that of the masks if it is lower. "
+    "A prediction finds a target if this reaches the threshold. A mean is over the targets that both models find.",
+}
+
+
+def terms_for(words: Words) -> dict[str, str]:
+    """For the shape that was scored."""
+    fitted = {key: words.fitted(meaning) for key, meaning in TERMS.items()}
+    return fitted | {"iou": _SIMILARITIES.get(words.similarity, TERMS["iou"])}

@@ -8,7 +8,7 @@ const details = (() => {
     recall_at_score: "Recall",
     recall: "Recall, any score",
     false_positives: "False per image",
-    iou: "Mean IoU",
+    iou: `Mean ${setup.similarity}`,
     score: "Mean score",
   };
 
@@ -80,7 +80,7 @@ const details = (() => {
     ];
     const header = ["", "False", "Not found", term("ap_gain", "AP if fixed")];
     return [
-      el("h4", {}, `Errors, at IoU ${setup.primary_iou} and any score`),
+      el("h4", {}, `Errors, at ${setup.similarity} ${setup.primary_iou} and any score`),
       dataTable({ id: "cell-errors", class: "compact" }, header, rows.map(line)),
     ];
   }
@@ -140,12 +140,12 @@ const details = (() => {
     if (!slice) return;
     byId("cell-name").textContent = slice.name;
     const score = slice.at.score == null ? setup.operating : `score ${slice.at.score}`;
-    byId("cell-thresholds").textContent = `At IoU ${slice.at.iou ?? setup.primary_iou} and ${score}`;
+    byId("cell-thresholds").textContent = `At ${setup.similarity} ${slice.at.iou ?? setup.primary_iou} and ${score}`;
     fill(byId("cell-counts"), countLinks(slice));
     fill(
       byId("cell-curve-title"),
       term("curve", "Precision and recall"),
-      `, at IoU ${slice.at.iou ?? setup.primary_iou}`,
+      `, at ${setup.similarity} ${slice.at.iou ?? setup.primary_iou}`,
     );
     const asked = source.ask("details", slice.key);
     showIn(byId("cell-figures"), async () => figures(slice, (await asked.catch(() => null))?.ap));

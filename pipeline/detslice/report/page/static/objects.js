@@ -7,8 +7,8 @@ const objectsView = (() => {
     ["score", "lowest score"],
     ["-area", "largest"],
     ["area", "smallest"],
-    ["-iou", "highest IoU"],
-    ["iou", "lowest IoU"],
+    ["-iou", `highest ${setup.similarity}`],
+    ["iou", `lowest ${setup.similarity}`],
     ["image", "image"],
   ];
   const CONDITIONS = [...new Set(setup.outcomes.flatMap((each) => each.conditions))];

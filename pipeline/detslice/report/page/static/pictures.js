@@ -5,18 +5,24 @@ const CROP_SIDE = 320;
 
 /** Those of the outlines that show at the threshold, each with its `tone` and `label`. Null is the operating score. */
 function outlinesAt(outlines, threshold) {
-  return outlines.flatMap(([corners, isTarget, isOwn, score, operating, kept, cut]) => {
+  return outlines.flatMap(([corners, isTarget, isOwn, score, operating, kept, cut, trace]) => {
     const look = score != null && score >= (threshold ?? operating) ? kept : cut;
-    return look ? [{ corners, isTarget, isOwn, tone: look[0], label: look[1] }] : [];
+    return look ? [{ corners, isTarget, isOwn, trace, tone: look[0], label: look[1] }] : [];
   });
 }
 
 const placeOf = ([left, top, right, bottom]) => ({ x: left, y: top, width: right - left, height: bottom - top });
 const viewBox = (corners) => Object.values(placeOf(corners)).join(" ");
 
-function outlineShape({ corners, isTarget, isOwn, tone, label }) {
+function outlineShape({ corners, isTarget, isOwn, trace, tone, label }) {
   const classes = `outline ${tone} ${isTarget ? "target" : "prediction"}${isOwn ? " own" : ""}`;
-  return svg("rect", { ...placeOf(corners), class: classes }, svg("title", {}, label));
+  const title = svg("title", {}, label);
+  if (!trace) return svg("rect", { ...placeOf(corners), class: classes }, title);
+  const paths = Object.entries({ rings: "Z", links: "", dots: "h0" }).map(([kind, ending], position) => {
+    const lines = trace[position].map((line) => `M${line}${ending}`);
+    return lines.length > 0 && svg("path", { d: lines.join(""), class: kind });
+  });
+  return svg("g", { class: classes }, title, paths);
 }
 
 /** The image's frame, and on it the pixels of `part`, which is in shares of the image. */
