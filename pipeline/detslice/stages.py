@@ -83,7 +83,7 @@ def _summary_table(official_figures: OfficialFigures) -> pl.DataFrame:
 
 def _notes(catalog: Catalog, official_figures: OfficialFigures) -> list[str]:
     account = catalog.facts.account
-    of_inputs = [*catalog.suspicions, *filter(None, [catalog.unscored]), *catalog.facts.notes]
+    of_inputs = [*catalog.suspicions, *filter(None, [catalog.unscored, catalog.assumed_score]), *catalog.facts.notes]
     return [*of_inputs, *official_figures.notes, *(account.notes if account else [])]
 
 

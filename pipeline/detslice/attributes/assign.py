@@ -50,7 +50,7 @@ def object_attributes(
     own = [*sliced_properties(targets, _of_the_labels(inventory, settings, derived)), *derived.of_targets]
     of_targets = pl.DataFrame([size_of(targets, inventory, settings.sizes), share, *own, overlap])
     if inventory.facts.shape != BOX:
-        of_targets = of_targets.with_columns(outline_text(targets))
+        of_targets = of_targets.with_columns(outline_text(targets, inventory.facts.shape))
     return Attributes(of_targets.lazy(), _prediction_sizes(valid_rows, matches, settings).to_frame().lazy())
 
 

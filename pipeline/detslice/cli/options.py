@@ -147,7 +147,7 @@ def settings_from(parameters: dict[str, Any]) -> "Settings":
         if name.endswith("_classes") and "," not in text and locate(text).exists():
             values[name] = read_class_names(locate(text))
         elif name == "sigmas":
-            values[name] = text.strip("[]").split(",") if "," in text else text
+            values[name] = text.strip("[]").split(",")
         elif name.endswith(("classes", "_columns")) and "=" not in text:
             values[name] = [part.strip() for part in text.split(",")]
         elif name.endswith(("_columns", "_classes")) or name in ("class_map", "deployed"):

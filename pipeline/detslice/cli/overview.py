@@ -13,6 +13,7 @@ from detslice.model.slice_keys import ALL
 from detslice.model.tables import JOINT_OUTCOMES
 from detslice.model.wording import count
 from detslice.project.night import Night
+from detslice.protocols import AT_ONE_IOU
 from detslice.query.evaluation import Evaluation
 from detslice.report import findings, words
 from detslice.report.words import number
@@ -73,6 +74,8 @@ def show_evaluation(night: Night) -> None:
     heading(f"Official figures ({catalog.protocol})")
     figures = headline_figures(night)
     table(list(figures), [[number(value) for value in figures.values()]], left=0)
+    if catalog.protocol in AT_ONE_IOU:
+        say("  This is at IoU 0.5 alone, like `ap50`. Slices, floors and verdicts take AP over IoU 0.5 to 0.95.", "dim")
 
     score = "the deployed scores" if catalog.settings.deployed else f"score {catalog.usual_score:g}"
     heading(f"Slices (precision and recall at {catalog.words.similarity} {catalog.settings.iou:g} and {score})")

@@ -5,14 +5,13 @@ point may be NEAR the joint's twin on the other side of the body, or NEAR either
 class. If not, it is a miss.
 """
 
-import math
 from typing import NamedTuple
 
 import polars as pl
 import torch
 from torch import Tensor
 
-from detslice.geometry.keypoints import joint_similarity
+from detslice.geometry.keypoints import joint_reach, joint_similarity
 from detslice.model.codes import CORRECT, LOCALIZATION, TARGET
 from detslice.model.rows import is_confident, name_of
 from detslice.model.skeleton import Skeleton
@@ -92,7 +91,7 @@ def _where_else(points: _Joints, labelled: _Joints, skeleton: Skeleton, classes:
         twins = joints.label * count + torch.minimum(joints.joint, mirrors[joints.joint])
         return Boxes(joints.image, twins, joints.x - reach, joints.y - reach, 2 * reach, 2 * reach)
 
-    reach = labelled.sigma * (-8 * math.log(NEAR) * labelled.area).sqrt() + _POINT
+    reach = joint_reach(NEAR, labelled.sigma, labelled.area) + _POINT
     outcome = torch.full_like(points.joint, _MISS)
     as_boxes = around(points, torch.full_like(points.x, _POINT))
     for point, joint, _ in overlapping(as_boxes, around(labelled, reach), 0.0, classes=classes * count):

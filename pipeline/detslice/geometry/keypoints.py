@@ -33,6 +33,11 @@ def joint_similarity(across: Tensor, down: Tensor, sigmas: Tensor, area: Tensor)
     return error.neg_().exp_()
 
 
+def joint_reach(least: float, sigmas: Tensor, area: Tensor) -> Tensor:
+    """How far a point may be off for that term to be `least`: d = sigma sqrt(-8 area ln(least))."""
+    return sigmas * (-8 * math.log(least) * (area + _TINY)).sqrt()
+
+
 @dataclass(frozen=True)
 class Poses(Detailed):
     COLUMNS = (*tensors.BOX_COLUMNS, "area", "points")
@@ -54,9 +59,8 @@ class Poses(Detailed):
         return overlapping(around_points, other._within_reach(least), 0.0, classes=classes)
 
     def _within_reach(self, least: float) -> Boxes:
-        """Solving exp(-d^2 / (8 sigma^2 area)) = least gives the reach, d = sigma sqrt(-8 area ln(least))."""
         x, y, flag = self.points[self.rows].unbind(2)
-        reach = self.sigmas * (-8 * math.log(least) * (self.area() + _TINY)).sqrt()[:, None]  # [N, K]
+        reach = joint_reach(least, self.sigmas, self.area()[:, None])  # [N, K]
         own_reach, is_labelled = reach.masked_fill(flag <= 0, -math.inf), (flag > 0).any(1)
         around_joints = [
             (x - own_reach).amin(1),

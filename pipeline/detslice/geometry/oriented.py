@@ -10,6 +10,7 @@ from torch import Tensor
 from detslice.geometry.shapes import Filled
 from detslice.model.catalog import Facts
 from detslice.ops import quadrilaterals, tensors
+from detslice.ops.pairs import Pairs
 
 
 @dataclass(frozen=True)
@@ -25,3 +26,7 @@ class OrientedBoxes(Filled):
 
     def shared_area(self, other: Self, ours: Tensor, theirs: Tensor) -> Tensor:
         return quadrilaterals.shared_area(self.corners[ours], other.corners[theirs])
+
+    def similarity(self, other: Self, candidates: Pairs, region: Tensor | None) -> Tensor:
+        """Rounded, so that an IoU of exactly a half is not a hair to either side of it."""
+        return super().similarity(other, candidates, region).round_(decimals=12)

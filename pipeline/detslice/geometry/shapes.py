@@ -15,7 +15,7 @@ from detslice.ops.boxes import Boxes, shared_area
 from detslice.ops.pairs import Pairs, overlapping
 from detslice.ops.segments import where
 
-SLACK = 1e-9  # so that rounding in an upper limit never hides a pair that is exactly on the threshold
+ROUNDING = 1e-9  # so that rounding in an upper limit never hides a pair that is exactly on the threshold
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class Filled(Detailed):
             ours, theirs = self._covered(pairs.a), other._covered(pairs.b)
             of_bounds = shared_area(self.bounds.take(pairs.a), other.bounds.take(pairs.b))
             most = torch.minimum(of_bounds, torch.minimum(ours, theirs))
-            yield pairs.take(where(_iou(most, ours, theirs, pairs, region) >= least - SLACK))
+            yield pairs.take(where(_iou(most, ours, theirs, pairs, region) >= least - ROUNDING))
 
     def similarity(self, other: Self, candidates: Pairs, region: Tensor | None) -> Tensor:
         ours, theirs = self._covered(candidates.a), other._covered(candidates.b)

@@ -159,6 +159,15 @@ class Catalog(Inventory):
         return USUAL_SCORE if self.facts.unit_scores else grid[len(grid) // 2]
 
     @property
+    def assumed_score(self) -> str:
+        """A sentence, if that score is only the middle of an unusual scale."""
+        if self.facts.unit_scores or self.settings.score is not None:
+            return ""
+        return (
+            f"The scores go outside 0..1, so the operating score is taken to be {self.usual_score:g}. `score` sets it."
+        )
+
+    @property
     def operating_scores(self) -> list[float]:
         """Per class, the score threshold at which the model is taken to run."""
         return [self.settings.deployed.get(name, self.usual_score) for name in self.classes]

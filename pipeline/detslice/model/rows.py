@@ -13,6 +13,7 @@ import polars as pl
 
 from detslice.model.catalog import Catalog, Inventory
 from detslice.model.reading import PROPERTY
+from detslice.model.shapes import KEYPOINTS, MASK, Shape
 
 PIECE_ROWS = 1_000_000  # at a time, where rows only pass through
 OVERLAP = "overlap"  # the one attribute that every dataset has
@@ -90,12 +91,13 @@ def is_confident(catalog: Catalog, score: str = "score") -> pl.Expr:
     return pl.col(score) >= pl.lit(pl.Series(catalog.operating_scores, dtype=pl.Float64)).gather(pl.col("label"))
 
 
-def outline_text(targets: pl.DataFrame) -> pl.Series:
+def outline_text(targets: pl.DataFrame, shape: Shape) -> pl.Series:
     """The column OUTLINE, for rows with `mask` or `points`. Saving labels in another format does not change it."""
-    if "mask" in targets and targets["mask"].count():
+    if shape == MASK:
         return targets["mask"].alias(OUTLINE)
-    points = targets.get_column("points", default=pl.repeat(None, len(targets), eager=True)).cast(pl.List(_FLOAT))
-    return points.list.eval((pl.element().round(2) + 0.0).cast(pl.String)).list.join(" ").alias(OUTLINE)
+    points = targets["points"].cast(pl.List(_FLOAT))
+    text = points.list.eval((pl.element().round(2) + 0.0).cast(pl.String)).list.join(" ").alias(OUTLINE)
+    return text + targets["area"].round_sig_figs(4).cast(pl.String) if shape == KEYPOINTS else text  # it is part of OKS
 
 
 def pieces(size: int) -> Iterator[range]:

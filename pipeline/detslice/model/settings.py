@@ -12,7 +12,7 @@ from detslice.model.errors import InputError
 from detslice.model.expression import Expression
 from detslice.model.pixels import PIXEL_COLUMNS
 from detslice.model.reasons import BUILT_IN
-from detslice.model.shapes import Angles, Shape
+from detslice.model.shapes import KEYPOINTS, MASK, Angles, Shape
 
 # As numpy.linspace(0.5, 0.95, 10) gives them: the ninth is just under 0.9, and parity depends on it.
 COCO_IOUS = (*(0.5 + step * ((0.95 - 0.5) / 9) for step in range(9)), 0.95)
@@ -30,6 +30,7 @@ Name = Annotated[str, Field(min_length=1, max_length=200)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Sigma = Annotated[float, Field(ge=1e-6, le=1)]
 MAX_JOINTS = 1000
+SETTINGS_OF_ONE_SHAPE = {"boundary_iou": MASK, "sigmas": KEYPOINTS}
 
 
 def _rising(values: list[float]) -> list[float]:
@@ -39,6 +40,13 @@ def _rising(values: list[float]) -> list[float]:
 
 
 Rising = Annotated[list[float], Field(min_length=1, max_length=101), AfterValidator(_rising)]
+
+
+def _listed(given: Any) -> Any:
+    return [given] if isinstance(given, int | float) else given
+
+
+Sigmas = Annotated[list[Sigma], Field(min_length=1, max_length=MAX_JOINTS), BeforeValidator(_listed)]
 
 
 class Strict(BaseModel):
@@ -132,7 +140,7 @@ class Settings(Strict):
     duplicates: Literal["count", "drop"] = "count"
     # Counting
     protocol: str | None = None
-    sigmas: Sigma | Annotated[list[Sigma], Field(min_length=1, max_length=MAX_JOINTS)] | None = None
+    sigmas: Sigmas | None = None
     boundary_iou: bool = False
     max_detections: Annotated[int, Field(gt=10)] = 100
     iou: Annotated[float, Field(ge=0.1, le=1)] = 0.5

@@ -4,6 +4,7 @@ import re
 
 from pydantic import BaseModel
 
+VISIBLE_FLAG = 2  # of a label's keypoint. 1 is hidden, and 0 is not labelled.
 _SIDE = re.compile(r"(?i)left|right|(?<![a-z])[lr](?![a-z])")
 _OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
 

@@ -138,7 +138,10 @@ TABLES = {
             "target_format": (TEXT, "The labels' format."),
             "prediction_format": (TEXT, "The predictions' format."),
             "protocol": (TEXT, "The rules of `summary`."),
-            "settings": (TEXT, "Every setting, as JSON. Its `shape` is the one that was scored; null is `box`."),
+            "settings": (
+                TEXT,
+                "Every setting, as JSON. Its `shape` is the one that was scored. Format version 1 has none.",
+            ),
             "images": (INT, "Images evaluated."),
             "classes": (INT, "Classes evaluated."),
             "targets": (INT, "Targets, without ignored ones."),

@@ -1,4 +1,4 @@
-"""Between run lengths and pixels, one mask at a time. pycocotools does all rasterising and encoding."""
+"""Between run lengths and pixels, one mask at a time. pycocotools does all rasterising."""
 
 import math
 from itertools import pairwise
@@ -63,26 +63,20 @@ def _inside(patch: Patch, height: int, width: int) -> Bitmap:
     return patch.pixels[rows, max(-patch.left, 0) : max(width - patch.left, 0)]
 
 
-def compress(lengths: runs.Ints) -> str:
-    """The text for a plain list of run lengths, in which the image's size has no part."""
-    written: Any = {"counts": lengths, "size": [1, 1]}
-    compressed: Any = coco_mask.frPyObjects(written, 1, 1)
-    return str(compressed["counts"].decode())
-
-
 def patch_of(text: str, height: int, most: int | None = None) -> tuple[Patch, int]:
     """A mask's pixels within its bounds, and their step: with `most`, only so many are kept along a side."""
     spans = runs.decode(pl.Series([text]))
-    start, stop = spans.start.astype(np.int64), spans.start.astype(np.int64) + spans.length
-    if not spans.length.any():
+    spans = spans._replace(start=spans.start[spans.length > 0], length=spans.length[spans.length > 0])
+    if not len(spans.start):
         return Patch(np.zeros((0, 0), bool), 0, 0), 1
-    left, right = int(start[0] // height), math.ceil(stop[-1] / height)
+    start = spans.start.astype(np.int64)
+    left, right = int(start[0] // height), math.ceil((start[-1] + spans.length[-1]) / height)
     top, bottom = int((start % height).min()), int((start % height + spans.length).max())
     if bottom > height:
         top, bottom = 0, height
-    step = math.ceil(max(right - left, bottom - top) / most) if most else 1
-    places = np.arange(left, right, step)[:, None] * height + np.arange(top, bottom, step)  # [columns, rows]
-    # A place is inside a span if an odd number of edges come before it, or at it.
-    passed = places.ravel().searchsorted(np.stack([start, stop], 1).ravel())
-    is_inside = np.repeat(np.arange(len(passed) + 1) % 2 == 1, np.diff(passed, prepend=0, append=places.size))
-    return Patch(is_inside.reshape(places.shape).T, left, top), step
+    first = (start // height - left) * (bottom - top) + start % height - top  # within the bounds
+    edges = np.stack([first, first + spans.length], 1).ravel()
+    lengths = np.diff(edges, prepend=0, append=(right - left) * (bottom - top))
+    pixels = np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(right - left, bottom - top).T
+    step = math.ceil(max(pixels.shape) / most) if most else 1
+    return Patch(pixels[::step, ::step], left, top), step

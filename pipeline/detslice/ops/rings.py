@@ -82,3 +82,9 @@ def has_odd_ring(polygons: pl.Series) -> NDArray[np.bool_]:
     """For each row."""
     rings, counts = each_ring(polygons)
     return np.bincount(np.arange(len(counts)).repeat(counts)[rings.lengths % 2 == 1], minlength=len(counts)) > 0
+
+
+def is_placed(places: Floats) -> NDArray[np.bool_]:
+    """For keypoints [N, 2]. Models put one that they have not found at 0, 0."""
+    placed: NDArray[np.bool_] = (places[:, 0] != 0) | (places[:, 1] != 0)
+    return placed

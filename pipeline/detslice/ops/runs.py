@@ -25,6 +25,7 @@ Result = TypeVar("Result")
 MAX_PIXELS = 2**31 - 1  # of an image
 CHUNK = 1 << 20  # characters at a time
 _FIRST, _CONTINUED, _PAST_LAST = 48, 48 + 32, 48 + 64
+_STRANGE = _FIRST - 1
 _MOST_GROUPS = 7
 
 
@@ -45,12 +46,22 @@ class Spans(NamedTuple):
         return reduced
 
 
+def encode(lengths: Ints) -> str:
+    """The text for plain run lengths, from 0 to MAX_PIXELS. On very long ones, pycocotools overruns its buffer."""
+    numbers = np.concatenate([lengths[:3], lengths[3:] - lengths[1:-2]])
+    rest = numbers[:, None] >> 5 * np.arange(_MOST_GROUPS)  # [runs, groups]
+    is_last = (rest >= -16) & (rest < 16)
+    characters = _FIRST + (rest & 31) + 32 * ~is_last
+    return bytes(characters[is_last.cumsum(1) == is_last].astype(np.uint8)).decode()
+
+
 def decode(texts: pl.Series) -> Spans:
     """A null is not run lengths."""
-    is_text = texts.fill_null("").str.tail(1).is_between(pl.lit("0"), pl.lit("O")).to_numpy()
-    characters, ends = _characters(texts.set(pl.Series(~is_text), "0") if not is_text.all() else texts)
-    numbers, is_number = _numbers(characters)
-    counts = np.diff(ends - np.flatnonzero(~is_number).searchsorted(ends), prepend=0)
+    characters, ends = _characters(texts)
+    is_number = characters < _CONTINUED  # a number lies at the place of its last character
+    continued = np.flatnonzero(~is_number)
+    numbers = _numbers(characters, is_number, continued)
+    counts = np.diff(ends - continued.searchsorted(ends), prepend=0)
 
     # Runs come in pairs of a gap and a span. A gap at the very end has no span, and is kept apart.
     has_last_gap = counts % 2 == 1
@@ -70,8 +81,10 @@ def decode(texts: pl.Series) -> Spans:
     total = last_gap.astype(np.int64)
     total[has_spans] += stop[last]
     spans = Spans(stop - length, length, counts, total)
-    is_negative = spans.per_mask(np.minimum, gap | length | spans.start | stop) < 0  # or has overflowed
-    total[is_negative | (last_gap < 0) | ~is_text] = -1
+    total[last_gap < 0] = -1
+    signs = gap | length | spans.start | stop  # the last two are negative once they have overflowed
+    if signs.min(initial=0) < 0:
+        total[spans.per_mask(np.minimum, signs) < 0] = -1
     if characters.min(initial=_FIRST) < _FIRST or characters.max(initial=_FIRST) >= _PAST_LAST:
         strange = np.flatnonzero((characters < _FIRST) | (characters >= _PAST_LAST))
         total[ends.searchsorted(strange, side="right")] = -1
@@ -79,21 +92,27 @@ def decode(texts: pl.Series) -> Spans:
 
 
 def _characters(texts: pl.Series) -> tuple[NDArray[np.uint8], Ints]:
-    """All texts in a row, and where each ends."""
-    joined = texts.str.join("").cast(pl.Binary).item()
-    return np.frombuffer(joined, np.uint8), texts.str.len_bytes().to_numpy().cumsum(dtype=np.int64)
+    """All texts in a row, and where each ends. One that does not end with a whole number is made to end strangely."""
+    lengths = texts.str.len_bytes().fill_null(0)
+    if (lengths == 0).any():
+        return _characters(texts.set(lengths == 0, chr(_STRANGE)))
+    characters = np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8)
+    ends = lengths.to_numpy().cumsum(dtype=np.int64)
+    if len(cut_short := ends[characters[ends - 1] >= _CONTINUED]):
+        characters = characters.copy()
+        characters[cut_short - 1] = _STRANGE
+    return characters, ends
 
 
-def _numbers(characters: NDArray[np.uint8]) -> tuple[Short, NDArray[np.bool_]]:
-    """Each number, at the place of its last character, and which places those are. Most numbers have only one."""
+def _numbers(characters: NDArray[np.uint8], is_last: NDArray[np.bool_], continued: Ints) -> Short:
+    """Each number, at the place of its last character. `continued` has the other places, which are few."""
     groups = characters - np.uint8(_FIRST)
     numbers = ((groups * np.uint8(8)).view(np.int8) >> 3).astype(np.int32)  # the fifth bit is the sign
-    is_last = characters < _CONTINUED
-    longer = np.flatnonzero(is_last[1:] > is_last[:-1]) + 1
+    longer = continued[is_last[continued + 1]] + 1
     for back in range(1, _MOST_GROUPS):
         numbers[longer] = (numbers[longer] << 5) | (groups[longer - back] & 31)
         longer = longer[~is_last[longer - back - 1]]  # before the first character comes the last, which ends a number
-    return numbers, is_last
+    return numbers
 
 
 def _running_sums(values: Short, first: Ints) -> Short:

@@ -14,7 +14,7 @@ from detslice.model.links import VIEWER_URL
 from detslice.model.night_key import NightKey
 from detslice.model.paths import Location, locate
 from detslice.model.request import Request
-from detslice.model.settings import Name, Settings, Strict
+from detslice.model.settings import SETTINGS_OF_ONE_SHAPE, Name, Settings, Strict
 from detslice.model.verdict import ACCEPTED, CompareOptions, Criteria, Floors, Judging
 from detslice.model.wording import some
 from detslice.project.command import DATASET_PLACEHOLDERS, Command, placeholders
@@ -174,7 +174,9 @@ class Project:
             entry.model_dump(mode="json", exclude_unset=True, include=set(Settings.model_fields))
             for entry in (self.config.datasets[model.dataset], model)
         )
-        return Settings.parse(dataset | own)
+        both = dataset | own
+        for_others = [name for name, shape in SETTINGS_OF_ONE_SHAPE.items() if both.get("shape") not in (None, shape)]
+        return Settings.parse({name: value for name, value in both.items() if name not in for_others})
 
     def beyond_the_id(self, model: ModelEntry) -> dict[str, Any]:
         """The fields of a model's requests that can change without making new evaluations."""

@@ -13,7 +13,6 @@ from detslice.graph import Graph, Stage
 from detslice.model.catalog import Catalog
 from detslice.model.report import Report
 from detslice.model.request import Request
-from detslice.model.shapes import BOX
 from detslice.model.tables import FORMAT_VERSION
 from detslice.report.compose import SHOWN_TABLES, compose_report
 from detslice.stages import STAGES
@@ -21,7 +20,6 @@ from detslice.stages import STAGES
 
 def _evaluations_table(request: Request, catalog: Catalog, notes: list[str]) -> pl.DataFrame:
     now = datetime.datetime.now(datetime.UTC)
-    shape = request.settings.shape if catalog.facts.shape == BOX else catalog.facts.shape
     row = {
         "targets_path": request.targets.path,
         "predictions_path": request.predictions.path,
@@ -31,7 +29,7 @@ def _evaluations_table(request: Request, catalog: Catalog, notes: list[str]) -> 
         "target_format": catalog.facts.target_format,
         "prediction_format": catalog.facts.prediction_format,
         "protocol": catalog.protocol,
-        "settings": request.settings.model_copy(update={"shape": shape}).model_dump_json(),
+        "settings": request.settings.model_copy(update={"shape": catalog.facts.shape}).model_dump_json(),
         "images": len(catalog.images),
         "classes": len(catalog.classes),
         "targets": catalog.facts.targets,

@@ -33,6 +33,7 @@ PROTOCOLS = {
     "wider": Protocol(wider.match, wider.figures),
     "openimages": Protocol(voc.match, voc.exact_area),  # with group-of boxes as ignore regions, this is its V2 metric
 }
+AT_ONE_IOU = ("voc07", "voc12", "dota", "openimages")  # their figure is also called AP, but is taken at 0.5 alone
 
 
 def require_known(protocol: str | None) -> None:

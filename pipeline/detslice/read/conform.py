@@ -28,6 +28,7 @@ from detslice.model.wording import some
 from detslice.read import names, occlusion, outlines
 from detslice.read.records import BOX
 
+WITHOUT_JOINTS = "shape_without_joints"  # a flag, which makes an ignored object
 _REGION_FLAGS = ("iscrowd", "ignore")
 _IMAGE_COLUMNS = ("id", "file_name", "width", "height", "video")
 _NOT_PROPERTIES = {
@@ -36,6 +37,7 @@ _NOT_PROPERTIES = {
     *_REGION_FLAGS,
     *SHAPE_COLUMNS,
     TURN,
+    WITHOUT_JOINTS,
     "difficult",
     "ignored_object",
     "occluded",
@@ -125,6 +127,7 @@ def boxes(frame: pl.DataFrame, source: str, options: Options, usual: Layout, fir
     if TURN in frame:
         turned = pl.DataFrame({"cx": x + w / 2, "cy": y + h / 2, "w": w, "h": h, "angle": frame[TURN]})
         frame = frame.with_columns(outlines.of_turned_boxes(turned.to_numpy(), x.is_not_null().to_numpy()))
+        x = y = w = h = x.clear(len(x))  # validation gives it the upright box around those corners
     if options.offset:
         frame = frame.with_columns(image=_shifted(frame["image"], options.offset, source))
     size = len(frame)
@@ -163,7 +166,7 @@ def _target_columns(frame: pl.DataFrame, source: str, options: Options) -> list[
     def marked(*names: str) -> pl.Expr:
         return pl.any_horizontal(False, *(occlusion.flag(frame[n], source) for n in names if n in frame))
 
-    absorbing = marked("ignored_object", *(() if options.count_difficult else ("difficult",)))
+    absorbing = marked("ignored_object", WITHOUT_JOINTS, *(() if options.count_difficult else ("difficult",)))
     kind = pl.when(marked(*_REGION_FLAGS)).then(IGNORE_REGION).when(absorbing).then(IGNORED_OBJECT)
     frame = frame.with_columns(kind=kind.otherwise(TARGET).cast(pl.Int8), occlusion=occlusion.occlusion(frame, source))
     return [frame[name].to_arrow() for name in ("area", "kind", "occlusion", "visibility", "truncation")]

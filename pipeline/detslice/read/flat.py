@@ -10,7 +10,7 @@ from detslice.model import advice
 from detslice.model.errors import InputError
 from detslice.model.reading import NO_CLASS, Options, Reading
 from detslice.model.wording import some
-from detslice.read import conform, names, shapes, splits, video
+from detslice.read import conform, names, shape_fields, splits, video
 from detslice.read.guess import columns as guess
 from detslice.read.guess import runs
 from detslice.read.records import BOX
@@ -27,12 +27,17 @@ def from_frame(frame: pl.DataFrame, source: str, options: Options, name: str = "
 def from_parts(given: Parts, source: str, options: Options, name: str = "table") -> Reading:
     """`given` yields the table in pieces, afresh at each call."""
 
-    def parts() -> Iterator[pl.DataFrame]:
+    def as_written() -> Iterator[pl.DataFrame]:
         for part in given():
-            own = _of_the_split(mapped(part, source, options), source, options)
-            yield _with_box_columns(_with_frame_ids(own))
+            yield _with_corners(_with_frame_ids(_of_the_split(mapped(part, source, options), source, options)))
 
-    first = next(parts())
+    first = next(as_written())
+    shape_columns = _shape_columns(first, source)
+
+    def parts() -> Iterator[pl.DataFrame]:
+        return (_with_box_columns(part, shape_columns) for part in as_written())
+
+    first = _with_box_columns(first, shape_columns)
     box_names, usual = guess.box_columns(first.columns, source, options)
     rest = [column for column in first.columns if column not in box_names]
     image = guess.image_columns(first, rest, box_names, usual, source)
@@ -51,20 +56,22 @@ def from_parts(given: Parts, source: str, options: Options, name: str = "table")
         moved.add(label["name"])
     moved -= {image.get("id")}
 
-    found = _shapes(first, source, options)
+    about = shape_fields.About(source, options, options.layout(usual))
+    plan = shape_fields.plan(_fields(first, shape_columns), first, first[box_names[0]].count(), about)
 
     def batches() -> Iterator[pa.Table]:
         done = 0
         for frame in parts():
-            own = _shapes(frame, source, replace(options, shape=found.read)) if done else found
-            shaped = frame.drop(*moved, *_shape_names(frame)).with_columns(own.columns)
+            own = plan.columns(_fields(frame, shape_columns), frame)
+            shaped = frame.drop(*moved, *shape_columns.values(), strict=False).with_columns(own)
             table = _conform(shaped, label.get("id") or label.get("name"), source, options, done)
             if frame.select(blank.any()).item():
                 table = table.filter(frame.select(~blank).to_series().to_arrow())
             yield table
             done += len(frame)
 
-    notes = []
+    notes = list(plan.notes)
+    suspicions = runs.in_columns(first, source) if options.side == "predictions" else _pooled_splits(first, source)
     if not label and not first.is_empty():
         notes.append(f"{source} has no class column, so all its boxes are of one class.")
     return Reading(
@@ -77,37 +84,44 @@ def from_parts(given: Parts, source: str, options: Options, name: str = "table")
         row_name="line" if name in ("csv", "jsonl") else "row",
         labels_are=names.label_kind(*label.values()) if len(label) == 1 else "ids",
         notes=notes,
-        suspicions=runs.in_columns(first, source) if options.side == "predictions" else _pooled_splits(first, source),
-        **found.facts,
+        suspicions=suspicions + plan.suspicions,
+        **plan.facts,
     )
 
 
-def _with_box_columns(frame: pl.DataFrame) -> pl.DataFrame:
-    """A table with only another shape gets boxes of nulls. Four corners in eight columns become one column."""
-    corners = [names.find(frame.columns, f"{axis}{number}") for number in "1234" for axis in "xy"]
-    if all(corners):
-        numbers = [conform.as_number(frame[name]) for name in filter(None, corners)]
-        packed = pl.when(numbers[0].is_not_null()).then(pl.concat_list(numbers)).alias(shapes.CORNERS)
-        frame = frame.drop(filter(None, corners)).with_columns(packed)
-    listed = names.find(frame.columns, *names.BOX_LISTS)
-    if listed and shapes.are_turned(frame[listed]):
-        frame = frame.rename({listed: shapes.TURNED})
-    if _shape_names(frame) and not (
-        guess.four_box_columns(frame.columns) or names.find(frame.columns, *names.BOX_LISTS)
-    ):
-        return frame.with_columns(pl.lit(None, pl.Float64).alias(name) for name in "xywh")
+def _with_corners(frame: pl.DataFrame) -> pl.DataFrame:
+    """Four corners in eight columns become one column."""
+    for numbers in ("1234", "0123"):
+        corners = [name for n in numbers for axis in "xy" if (name := names.find(frame.columns, axis + n))]
+        if len(corners) == 8:
+            values = [conform.as_number(frame[name]) for name in corners]
+            packed = pl.when(values[0].is_not_null()).then(pl.concat_list(values))
+            return frame.drop(corners).with_columns(packed.alias(shape_fields.CORNERS))
     return frame
 
 
-def _shape_names(frame: pl.DataFrame) -> list[str]:
-    return [column.name for column in shapes.in_columns(frame).values()]
+def _shape_columns(first: pl.DataFrame, source: str) -> dict[str, str]:
+    """The column of each field that holds a shape."""
+    found, listed = shape_fields.in_columns(first), names.find(first.columns, *names.BOX_LISTS)
+    if listed and first[listed].dtype in (pl.String, pl.List, pl.Array):
+        unread = unpack(first[listed], source)[0].null_count()
+        if shape_fields.have_five_numbers(first[listed], unread):
+            found[shape_fields.FIVE_NUMBERS] = listed
+    return found
 
 
-def _shapes(frame: pl.DataFrame, source: str, options: Options) -> shapes.Found:
-    box_names, usual = guess.box_columns(frame.columns, source, options)
-    return shapes.of_fields(
-        shapes.in_columns(frame), frame, frame[box_names[0]], options.layout(usual), source, options
-    )
+def _with_box_columns(frame: pl.DataFrame, shape_columns: dict[str, str]) -> pl.DataFrame:
+    """A table with only another shape gets boxes of nulls."""
+    others = [name for name in frame.columns if name not in shape_columns.values()]
+    if not shape_columns or guess.four_box_columns(others) or names.find(others, *names.BOX_LISTS):
+        return frame
+    return frame.with_columns(pl.lit(None, pl.Float64).alias(name) for name in "xywh")
+
+
+def _fields(frame: pl.DataFrame, shape_columns: dict[str, str]) -> dict[str, pl.Series]:
+    """One file of a folder may lack a column."""
+    absent = pl.repeat(None, len(frame), eager=True)
+    return {key: frame.get_column(name, default=absent) for key, name in shape_columns.items()}
 
 
 def _of_the_split(frame: pl.DataFrame, source: str, options: Options) -> pl.DataFrame:

@@ -115,8 +115,7 @@ class Nested:
     def _shapes(self, boxes: list[Record], options: Options) -> shapes.Found:
         if self.kinds is None:
             return shapes.Found([BOX], BOX, [])
-        has = shapes.had((box[_KINDS] for box in boxes), options)
-        return shapes.drawn(has, [box[_OUTLINE] for box in boxes], options)
+        return shapes.drawn([box[_KINDS] for box in boxes], [box[_OUTLINE] for box in boxes], options)
 
 
 def at(record: Record, place: Place) -> Any:

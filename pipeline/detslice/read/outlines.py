@@ -16,9 +16,9 @@ import torch
 from numpy.typing import NDArray
 
 from detslice.model.reading import MASK_HEIGHT, MASK_WIDTH, POINTS, RINGS, RUNS
-from detslice.ops import bitmaps, quadrilaterals
-from detslice.ops.rings import Floats, Lists, nested
-from detslice.ops.runs import MAX_PIXELS
+from detslice.model.skeleton import VISIBLE_FLAG
+from detslice.ops import quadrilaterals, runs
+from detslice.ops.rings import Floats, Lists, is_placed, nested
 
 Values = Sequence[Any] | pl.Series  # one for each row
 
@@ -26,7 +26,6 @@ NUMBERS = pl.List(pl.Float64)
 _NO_NUMBERS = [math.nan] * 24  # which is a whole number of points of any kind
 _NO_RUNS = "?!"
 _COMPRESSED = pa.struct({"size": pa.large_list(pa.float64()), "counts": pa.large_string()})
-_VISIBLE = 2.0  # a keypoint's flag
 
 
 def plain(values: Values) -> list[Any]:
@@ -90,13 +89,13 @@ def of_turned_boxes(numbers: Floats, is_given: NDArray[np.bool_]) -> list[pl.Ser
 
 
 def of_keypoints(values: Values, *, flagged: bool = True) -> list[pl.Series]:
-    """From each row's x, y and flag of every point. Without flags, a point with a negative number is not labelled."""
+    """From each row's x, y and flag of every point. Without flags, one that is negative or at 0, 0 is not labelled."""
     points = flat_numbers(values)
     if flagged:
         return [points.alias(POINTS)]
     pairs = Lists.of(points).in_points(2)
     places = pairs.numbers.reshape(-1, 2)
-    triples = np.hstack([places, _VISIBLE * (places >= 0).all(1, keepdims=True)])
+    triples = np.column_stack([places, VISIBLE_FLAG * (is_placed(places) & (places >= 0).all(1))])
     return [Lists(triples.ravel(), pairs.lengths // 2 * 3).column().alias(POINTS)]
 
 
@@ -153,9 +152,9 @@ def _text(mask: Mapping[str, Any]) -> str:
         lengths = np.asarray(counts, dtype=np.int64)
     except (TypeError, ValueError, OverflowError):
         return _NO_RUNS
-    if lengths.ndim != 1 or not lengths.size or lengths.min() < 0 or lengths.max() > MAX_PIXELS:
+    if lengths.ndim != 1 or not lengths.size or lengths.min() < 0 or lengths.max() > runs.MAX_PIXELS:
         return _NO_RUNS
-    return bitmaps.compress(lengths)
+    return runs.encode(lengths)
 
 
 def _run_columns(texts: pl.Series, sizes: pl.Series) -> list[pl.Series]:

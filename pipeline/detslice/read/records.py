@@ -42,9 +42,14 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def columns(records: list[dict[str, Any]], source: str, skip: Collection[str] = ()) -> pl.DataFrame:
-    """One column per key. The keys of an object under one of HOLDERS count as the record's own."""
-    keys = set().union(*records)
+def columns(
+    records: list[dict[str, Any]], source: str, skip: Collection[str] = (), keys: set[str] | None = None
+) -> pl.DataFrame:
+    """One column per key. The keys of an object under one of HOLDERS count as the record's own.
+
+    `keys` are those of all records, for a caller that has gathered them already.
+    """
+    keys = set().union(*records) if keys is None else keys
     for holder in [name for name in HOLDERS if name in keys]:
         records = [_lifted(record, holder) for record in records]
         keys = set().union(*records)

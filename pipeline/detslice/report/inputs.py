@@ -12,7 +12,7 @@ from detslice.model.errors import InputError
 from detslice.model.reading import Options, Reading
 from detslice.model.rows import VALID_PREDICTIONS
 from detslice.model.settings import Settings
-from detslice.model.shapes import BOX, WORDS
+from detslice.model.shapes import BOX, ORIENTED, WORDS
 from detslice.model.wording import count, some
 from detslice.read import read
 from detslice.read.image_files import ImagePlaces
@@ -35,6 +35,8 @@ def describe_inputs(
         sections["Predictions"] = _as_read(detections)
     else:
         settings = settings.model_copy(update={"sparse_predictions": True})
+        if labels.shapes == [ORIENTED] and not settings.shape:  # whose sizes differ much from their bounds'
+            settings = settings.model_copy(update={"shape": ORIENTED})
     image_files = ImageFiles(ImagePlaces(image_folder, images, targets, settings.split))
     try:
         sides = with_their_shape(labels, detections, targets, predictions or [], settings)

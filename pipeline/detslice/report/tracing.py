@@ -9,7 +9,7 @@ from detslice.model.catalog import Facts
 from detslice.model.shapes import KEYPOINTS, MASK
 from detslice.model.skeleton import Skeleton
 from detslice.ops.bitmaps import patch_of
-from detslice.ops.rings import Floats
+from detslice.ops.rings import Floats, is_placed
 from detslice.query.cases import Row
 
 Line = list[float]  # x, y, x, y, ...
@@ -51,10 +51,9 @@ def _corners(ring: Floats) -> Floats:
 
 
 def _of_keypoints(shape: Row, skeleton: Skeleton) -> Trace:
-    """Models put a point that they have not found at 0, 0."""
     points = np.reshape(shape["points"], (-1, 3))
     places = points[:, :2]
-    is_shown = np.abs(places).sum(1) > 0 if shape["target"] is None else points[:, 2] > 0
+    is_shown = is_placed(places) if shape["target"] is None else points[:, 2] > 0
     links = [_line(places[[*link]]) for link in skeleton.links if is_shown[[*link]].all()]
     return Trace([], links, [_line(place) for place in places[is_shown]])
 

@@ -64,7 +64,8 @@ def attributes(catalog: Catalog, scan: Scan) -> Attributes:
     # Labels without a single row name no attribute, but every dataset has `overlap`.
     values = unpacked_attributes(targets) or [pl.lit(None, pl.String).alias(PROPERTY + OVERLAP)]
     if catalog.facts.shape != BOX:
-        values.append(pl.lit(outline_text(scan("shapes").drop_nulls("target").sort("target").collect())))
+        shapes = scan("shapes").drop_nulls("target").sort("target").collect()
+        values.append(pl.lit(outline_text(shapes, catalog.facts.shape)))
     return Attributes(targets.select(size, OVERLAP, *values), predictions.select(size))
 
 

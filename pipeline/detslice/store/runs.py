@@ -46,7 +46,7 @@ class Entry(NamedTuple):
     @property
     def shape(self) -> Shape:
         """Of a complete evaluation. A request may leave it to the files."""
-        return stated_shape(self.settings) or BOX
+        return _shape(self.settings)
 
     def replaces(self, earlier: "Entry") -> bool:
         """A file that is named for its night was put right. Any other new file is one more run on that day."""
@@ -61,9 +61,8 @@ def _counting(settings: str) -> str:
 
 
 @lru_cache(maxsize=64)
-def stated_shape(settings: str) -> Shape | None:
-    """In the `settings` of a complete evaluation. None stands for boxes that were scored unasked."""
-    shape: Shape | None = json.loads(settings).get("shape")
+def _shape(settings: str) -> Shape:
+    shape: Shape = json.loads(settings).get("shape") or BOX
     return shape
 
 

@@ -66,9 +66,20 @@ class Coder:
             rows = rows.with_columns(first.alias(kinds.FAULT))
         rule = rules.broken_rule(rows)
         if rule is None:
-            return wanted, rules.REJECTED.to_frame()
+            return wanted, rules.REJECTED.to_frame().with_columns(pl.lit(None, pl.String).alias(rules.REMARK))
         rule = pl.select(pl.when(wanted).then(rule)).to_series()
-        return wanted & rule.is_null(), rules.rejected_rows(batch, rule, self.options.side, self.reading.row_name)
+        rejected = rules.rejected_rows(batch, rule, self.options.side, self.reading.row_name)
+        return wanted & rule.is_null(), rejected.with_columns(self._remarks(rows, rule))
+
+    def _remarks(self, rows: pl.DataFrame, rule: pl.Series) -> pl.Series:
+        """One for each rejected row. Only the first few of each rule are ever shown, so the others have none."""
+        failed = rule.is_not_null().arg_true().to_frame("row").with_columns(rule=rule.drop_nulls())
+        remarks = pl.repeat(None, len(failed), dtype=pl.String, eager=True).alias(rules.REMARK)
+        for position, row, name in (
+            failed.with_row_index().group_by("rule").head(rules.SHOWN).select("index", "row", "rule").rows()
+        ):
+            remarks[position] = self.kind.remark(name, self.with_image_size(rows[row]).row(0, named=True))
+        return remarks
 
 
 def _without_shape_columns(rows: pl.DataFrame) -> pl.DataFrame:

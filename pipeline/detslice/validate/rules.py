@@ -91,6 +91,8 @@ RULES = {
     ),
 }
 REJECTED = TABLES["rejected"].schema
+REMARK = "remark"  # a further column of rejected rows, for the message alone
+SHOWN = 3  # rows for each rule
 
 
 def broken_rule(rows: pl.DataFrame) -> pl.Series | None:
@@ -113,11 +115,12 @@ def describe(rejected: pl.DataFrame, rule: str) -> str:
     """One rule's failures: how many, where the first ones are, and what to do."""
     rows = rejected.filter(rule=rule)
     lines = [f"{rule}, {count(len(rows), 'row')}: {RULES[rule].problem}."]
-    for row in rows.head(3).iter_rows(named=True):
+    for row in rows.head(SHOWN).iter_rows(named=True):
         box = ", ".join("missing" if row[name] is None else f"{row[name]:g}" for name in "xywh")
         score = "" if row["score"] is None else f", score {row['score']:g}"
         box = "" if row["x"] is None and rule in kinds.FAULTS else f", xywh [{box}]"
         values = f"image {row['image_id']!r:.80}, class {row['label']!r:.80}{box}{score}"
+        values += f", {row[REMARK]}" if row.get(REMARK) else ""
         lines.append(f"  {row['file']}, {row['row_name']} {row['row']}: {values}")
     return "\n".join([*lines, f"  {RULES[rule].way_out}"])
 

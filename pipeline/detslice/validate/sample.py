@@ -45,12 +45,12 @@ def inspect(target_coder: Coder, target_rows: pa.Table, prediction_coder: Coder,
         conventions.check_layout(sample)
     pixels = _in_pixels([targets, predictions], target_coder.images)
 
-    best = _most_confident(prediction_rows, min(CONFIDENT, len(target_rows)))
+    best = most_confident(prediction_rows, min(CONFIDENT, len(target_rows)))
     confident = _usable(prediction_coder, prediction_rows.take(best))
     of_classes = _usable(prediction_coder, prediction_rows.take(np.setdiff1d(_best_of_classes(prediction_rows), best)))
     # Also on the neighbours of their images, in case the images are numbered one off.
     images = pl.concat([*(confident["image"] + step for step in (-1, 0, 1)), of_classes["image"]])
-    nearby = _on(target_coder, target_rows, images)
+    nearby = _usable(target_coder, on_images(target_coder, target_rows, images))
     if confident.is_empty() or nearby.is_empty():
         return Findings(pixels)
     both, nearby = prediction_coder.in_pixels(pl.concat([confident, of_classes])), target_coder.in_pixels(nearby)
@@ -70,12 +70,15 @@ def inspect(target_coder: Coder, target_rows: pa.Table, prediction_coder: Coder,
 
 
 def _spread(coder: Coder, batch: pa.Table) -> pl.DataFrame:
+    return _usable(coder, spread_rows(batch))
+
+
+def spread_rows(batch: pa.Table) -> pa.Table:
     """At most SPREAD rows, evenly spaced."""
-    step = len(batch) // SPREAD + 1
-    return _usable(coder, batch.take(pa.arange(0, len(batch), step)))
+    return batch.take(pa.arange(0, len(batch), len(batch) // SPREAD + 1))
 
 
-def _most_confident(batch: pa.Table, most: int) -> NDArray[np.int64]:
+def most_confident(batch: pa.Table, most: int) -> NDArray[np.int64]:
     """Positions from the start of a large file, so that they lie on few images, and few targets are looked at."""
     score = tensors.tensor(pl.Series(batch["score"][:HEAD])).nan_to_num(-float("inf"))
     return score.topk(min(len(score), most)).indices.numpy()
@@ -98,10 +101,10 @@ def _is_numbered(coder: Coder) -> bool:
     return not distance.has_nulls() and distance.n_unique() == 1
 
 
-def _on(coder: Coder, batch: pa.Table, images: pl.Series) -> pl.DataFrame:
+def on_images(coder: Coder, batch: pa.Table, images: pl.Series) -> pa.Table:
     codes = coder.image_codes.filter(pl.col("code").is_in(images.implode()))
     is_wanted = coded(batch["image"], codes) >= 0
-    return _usable(coder, batch.filter(is_wanted.to_arrow()))
+    return batch.filter(is_wanted.to_arrow())
 
 
 def _as_needed(batch: pa.Table) -> pa.Table:

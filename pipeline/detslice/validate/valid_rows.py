@@ -13,7 +13,7 @@ from detslice.model.errors import InputError, InvalidRowsError
 from detslice.model.reading import CLASS_LISTS, Options, Reading
 from detslice.model.rows import IMAGES, VALID_PREDICTIONS, VALID_TARGETS, Spool, ValidRows
 from detslice.model.settings import Settings
-from detslice.model.shapes import KEYPOINTS, MASK, WORDS, Shape
+from detslice.model.shapes import KEYPOINTS, WORDS, Shape
 from detslice.model.wording import count
 from detslice.ops import tensors
 from detslice.ops.segments import totals
@@ -27,7 +27,7 @@ from detslice.validate.keys import coded, used_keys
 from detslice.validate.numbering import UsedKeys
 from detslice.validate.regions import Eraser
 from detslice.validate.scores import ScoreCensus
-from detslice.validate.shapes import choice
+from detslice.validate.shapes import choice, fit
 from detslice.validate.shapes.setup import shape_setup, with_mask_sizes
 from detslice.validate.sieve import Sieve
 
@@ -112,6 +112,7 @@ def validate(
 
     kind, skeleton = shape_setup(sides, joined, label_rows, classes, settings, pixels=sampled.pixels)
     target_coder, prediction_coder = (replace(coder, kind=kind) for coder in (target_coder, prediction_coder))
+    of_shapes = fit.suspicions(target_coder, label_rows, prediction_coder, first_batch)
     drops_duplicates = settings.duplicates == "drop"
     target_sieve, prediction_sieve = (Sieve(side, drops_duplicates=drops_duplicates) for side in (labels, predictions))
     targets, rejected_targets = code_targets(
@@ -137,7 +138,7 @@ def validate(
         ),
         joined,
         classes,
-        [*labels.suspicions, *predictions.suspicions, *sampled.suspicions],
+        [*labels.suspicions, *predictions.suspicions, *sampled.suspicions, *of_shapes],
         settings,
     )
 
@@ -151,7 +152,7 @@ def validate(
         shape=sides.shape,
         other_shapes=sides.others,
         skeleton=skeleton,
-        boundary_iou=settings.boundary_iou and sides.shape == MASK,
+        boundary_iou=settings.boundary_iou,
         protocol=sides.protocol,
         target_format=labels.format,
         prediction_format=predictions.format,
@@ -170,7 +171,13 @@ def validate(
         notes=notes + scale.notes + _notes(census, oddities(targets, images), len(rejected), sides.shape),
     )
     boxes_per_image = tensors.frame(boxes=targets_per_image + census.per_image).to_series()
-    rows = ValidRows(Inventory(images, classes.names, facts), targets.lazy(), spool.rows(), rejected, boxes_per_image)
+    rows = ValidRows(
+        Inventory(images, classes.names, facts),
+        targets.lazy(),
+        spool.rows(),
+        rejected.drop(rules.REMARK),
+        boxes_per_image,
+    )
     if rejected.is_empty() or settings.on_invalid == "drop":
         return rows, None
     return rows, rules.refusal(rejected, classes.notes)

@@ -47,7 +47,7 @@ def test_the_notes_say_what_else_both_files_have():
 
 def test_a_note_says_that_bare_masks_were_scored_by_their_bounds():
     result = evaluated(BOX, RUNS)
-    assert (result.predictions["iou"].item(), "the upright boxes around them were scored" in result.notes[0]) == (
+    assert (result.predictions["iou"].item(), "so upright boxes were scored" in result.notes[0]) == (
         1,
         True,
     )
@@ -103,3 +103,28 @@ def test_a_broken_mask_does_not_stop_the_boxes(broken):
 def test_an_empty_file_scores_zero_in_any_shape(shape, fields):
     empty = detslice.evaluate(labels([one(**fields)], sized()), [], shape=shape)
     assert (empty.catalog.facts.shape, empty.summary["value"][0]) == (shape, 0)
+
+
+def test_a_few_labels_with_other_points_do_not_turn_oriented_boxes_into_upright_ones():
+    targets = [one(**FOUR_POINTS), one(**FOUR_POINTS), one(**POLYGON)]
+    result = detslice.evaluate(labels(targets, sized()), [one(**CORNERS, score=0.9)], on_invalid="drop")
+    assert (result.catalog.scored, result.rejected["rule"].to_list()) == ("oriented boxes", ["wrong_point_count"])
+
+
+@pytest.mark.parametrize("start", range(3))
+def test_the_order_of_the_rows_has_no_say_in_the_shape(start):
+    targets = [one(**BOX | (POLYGON if (start + n) % 3 else {})) for n in range(1500)]
+    result = detslice.evaluate(labels(targets, sized()), [one(**RUNS, score=0.9)], on_invalid="drop")
+    assert result.catalog.scored == "masks"
+
+
+@pytest.mark.parametrize("odd", [[10, 10, 40, 40], None])
+def test_one_odd_first_row_does_not_hide_boxes_of_five_numbers(odd):
+    found = [one(bbox=box, score=0.9) for box in (odd, *[[30, 30, 30, 9, 20]] * 3)]
+    result = detslice.evaluate(labels([one(**CORNERS)], sized()), found, prediction_angles="degrees", on_invalid="drop")
+    assert (result.targets["iou"].item(), result.rejected["row"].to_list()) == (1, [0])
+
+
+def test_a_word_under_a_shapes_key_is_a_property():
+    result = evaluated(BOX | {"poly": "yes"}, BOX | {"poly": "yes"})
+    assert (result.notes, "poly" in result.slice_ap["attribute"]) == ([], True)

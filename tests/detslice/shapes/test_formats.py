@@ -161,6 +161,7 @@ ORIENTED = {
     ),
     "cvat's coco": (lambda _: coco(bbox=[45, 50, 70, 20], attributes={"rotation": 30}), None),
     "coco polygon": (lambda _: coco(bbox=[0, 0, 1, 1], segmentation=[CORNERS]), None),
+    "a closed ring": (lambda _: coco(segmentation=[[*CORNERS, *CORNERS[:2]]]), None),
     "ultralytics' poly": (lambda _: coco(poly=CORNERS), None),
     "ultralytics' rbox": (lambda _: coco(rbox=[80, 60, 70, 20, RADIANS]), None),
     "detectron2": (lambda _: coco(bbox=[80, 60, 70, 20, -30]), "degrees-anticlockwise"),
@@ -202,9 +203,51 @@ def test_an_angle_that_could_be_any_tools_is_asked_about(tmp_path, format):
     assert advised(str(raised.value)) == {"target_angles": "radians"}
 
 
-def test_a_column_of_angles_asks_nothing_while_boxes_are_scored():
+def test_a_column_of_angles_in_no_known_unit_turns_no_upright_box_and_says_so():
     targets, predictions = table(cx=80, cy=60, w=70, h=20, angle=1), table(cx=80, cy=60, w=70, h=20, score=0.9)
-    assert figure(detslice.evaluate(targets, predictions)) == 1
+    result = detslice.evaluate(targets, predictions)
+    assert (figure(result), "'angle' of targets was not applied" in result.notes[0]) == (1, True)
+
+
+def test_a_column_of_angles_that_are_all_zero_asks_nothing():
+    both = table(cx=80, cy=60, w=70, h=20, angle=0, score=0.9)
+    assert figure(detslice.evaluate(both, both)) == 1
+
+
+def test_cvats_coco_export_has_oriented_boxes_even_if_none_is_turned():
+    assert shape_read(coco(bbox=[45, 50, 70, 20], attributes={"rotation": 0}), "oriented")["area"] == 1400
+
+
+@pytest.mark.parametrize("format", [name for name in ORIENTED if name != "coco polygon"])  # which states its own
+def test_as_an_upright_box_an_oriented_one_is_its_bounds(tmp_path, format):
+    make, angles = ORIENTED[format]
+    result = detslice.evaluate(make(tmp_path), [], shape="box", images=IMAGES, target_angles=angles)
+    left, top, right, bottom = shapely.Polygon(pairs(CORNERS)).bounds
+    assert result.targets.select(*"xywh").row(0) == pytest.approx((left, top, right - left, bottom - top))
+
+
+@pytest.mark.parametrize("angles", [(0, 30, 0), (30, 0, 0)])
+def test_every_batch_of_a_streamed_table_is_turned_by_its_angles(tmp_path, monkeypatch, angles):
+    monkeypatch.setattr("detslice.read.arrow_files.BATCH_ROWS", 1)
+    rows = [one(n, cx=80, cy=60, w=70, h=20, angle=angle, score=0.9) for n, angle in enumerate(angles)]
+    pl.DataFrame(rows).write_parquet(tmp_path / "found.parquet")
+    targets = labels([one(n, poly=turned(80, 60, 70, 20, angle)) for n, angle in enumerate(angles)], sized(range(3)))
+    result = detslice.evaluate(targets, tmp_path / "found.parquet", prediction_angles="degrees")
+    assert (result.catalog.scored, result.predictions["iou"].to_list()) == ("oriented boxes", [1, 1, 1])
+
+
+def test_keypoints_without_flags_are_unlabelled_at_the_images_corner():
+    points = np.array([[[40, 60], [0, 0], [0, 30]]])
+    assert shape_read(tensors(boxes=torch.ones(1, 4), keypoints=points), "keypoints", sigmas=0.1)["points"][2::3] == [
+        2,
+        0,
+        2,
+    ]
+
+
+@pytest.mark.parametrize("key", ["masks", "keypoints"])
+def test_a_single_number_under_a_shapes_key_does_not_stop_the_boxes(key):
+    assert len(detslice.evaluate(tensors(boxes=torch.ones(1, 4), **{key: torch.tensor(0)}), []).targets) == 1
 
 
 @pytest.mark.parametrize("name", ["Task1_small-vehicle.txt", "1.txt"])
@@ -284,6 +327,11 @@ def test_tensors_may_have_images_without_objects():
 
 def test_every_batch_of_a_streamed_table_has_its_masks(tmp_path, monkeypatch):
     monkeypatch.setattr("detslice.read.arrow_files.BATCH_ROWS", 2)
-    rows = [one(image, segmentation=rle(PIXELS), score=0.9) for image in range(5)]
+    rows = [one(image, segmentation=rle(np.roll(PIXELS, 9 * image, 1)), score=0.9) for image in range(5)]
     pl.DataFrame(rows).write_parquet(tmp_path / "found.parquet")
     assert figure(detslice.evaluate(labels(rows, sized(range(5))), tmp_path / "found.parquet")) == 1
+
+
+def test_a_csv_with_only_its_header_is_a_model_that_found_nothing(tmp_path):
+    empty = file(tmp_path / "found.csv", "image_id,category_id,score,segmentation\n")
+    assert figure(detslice.evaluate(coco(segmentation=[RING]), empty, shape="mask")) == 0

@@ -140,3 +140,17 @@ def test_a_joints_outcomes_add_up_to_the_labelled_joints_of_the_answered_targets
     total = result.joint_errors.filter(class_name="all", joint="all").row(0, named=True)
     outcomes = sum(total[name] for name in ("good", "jitter", "left_for_right", "other_object", "miss"))
     assert total["joints"] == outcomes == sum(document["annotations"][row]["num_keypoints"] for row in answered["row"])
+
+
+def test_areas_that_are_all_zero_are_not_stated():
+    assert scored([person() | {"area": 0}], []).targets["area"].item() == pytest.approx(5300)
+
+
+def test_a_label_without_a_box_has_the_area_around_its_points():
+    assert scored([one(keypoints=pose())], []).targets["area"].item() == 96 * 96
+
+
+@pytest.mark.parametrize("flag", [{"num_keypoints": 0}, {"ignored_object": 1, "num_keypoints": 17}])
+def test_a_label_is_ignored_if_its_fields_say_so(flag):
+    result = detslice.evaluate(labels([one(keypoints=pose(), **flag)], sized()), [one(keypoints=pose(), score=0.9)])
+    assert result.targets["outcome"].item() == "ignored"

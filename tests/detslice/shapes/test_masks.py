@@ -79,7 +79,7 @@ def test_a_patch_holds_the_masks_pixels_and_is_encoded_back(seed):
     for pixels in random_bitmaps(seed, 8):
         patch, _ = bitmaps.patch_of(rle(pixels)["counts"], len(pixels))
         lengths = bitmaps.encode_patch(patch, *pixels.shape)["counts"]
-        assert bitmaps.compress(np.array(lengths)) == rle(pixels)["counts"]
+        assert runs.encode(np.array(lengths)) == rle(pixels)["counts"]
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -96,6 +96,13 @@ def test_a_label_whose_shape_has_changed_within_its_box_is_left_out(shape):
     assert "the 60 images and 59 targets that they share" in detslice.judge(*runs).verdict.cautions[0]
 
 
+def test_keypoints_whose_area_has_changed_are_changed_labels():
+    right, _ = RIGHT_AND_WRONG["keypoints"]
+    versions = everywhere(right), [one(1, **right | {"area": 900}), *everywhere(right)[1:]]
+    runs = [detslice.evaluate(labels(own, sized(IMAGES)), everywhere(right, score=0.9)) for own in versions]
+    assert "59 targets that they share" in detslice.judge(*runs).verdict.cautions[0]
+
+
 @pytest.mark.parametrize(
     ("first", "second", "cause"),
     [
@@ -144,6 +151,13 @@ def test_a_second_shape_goes_into_a_dataset_of_its_own(cli, tmp_path):
     assert boxes.splitlines()[1] == "  The files also have masks. To score those, use --shape mask."
 
 
+def test_bare_masks_do_not_replace_the_boxes_of_their_model(tmp_path):
+    document = labels([one(**BOTH, segmentation=WHOLE)], sized())
+    boxes = evaluated(tmp_path, save(tmp_path, document, [one(**BOTH, score=0.9)]))
+    masks = request_for(tmp_path, save(tmp_path, document, [one(segmentation=WHOLE, score=0.9)]))
+    assert in_its_series(History(boxes.store), masks.request).dataset == "d-mask"
+
+
 def test_a_night_without_predictions_has_its_models_shape(tmp_path):
     document = labels([one(segmentation=WHOLE)], sized())
     earlier = evaluated(tmp_path, save(tmp_path, document, [one(segmentation=WHOLE, score=0.9)]))
@@ -167,6 +181,16 @@ def test_a_list_of_shapes_gives_a_series_for_each(tmp_path, table):
 def test_a_second_entry_for_another_shape_does_too(tmp_path):
     again = '[[models]]\nname = "yolo"\ndataset = "street"\npredictions = "a.json"\nshape = "mask"'
     assert series(small.configure(tmp_path, again)) == [("street", None), ("street-mask", "mask")]
+
+
+def test_a_model_with_only_a_further_shape_is_filed_beside_the_others(tmp_path):
+    other = '[[models]]\nname = "other"\ndataset = "street"\npredictions = "a.json"\nshape = "mask"'
+    assert series(small.configure(tmp_path, f'shape = ["box", "mask"]\n{other}'))[1:] == [("street-mask", "mask")] * 2
+
+
+def test_a_setting_of_one_shape_is_not_one_of_the_others(tmp_path):
+    project = Project.load(small.configure(tmp_path, dataset='shape = ["box", "keypoints"]\nsigmas = 0.05'))
+    assert [project.settings(model).sigmas for model in project.config.models] == [None, [0.05]]
 
 
 def test_a_model_without_a_shape_asks_for_what_it_always_did(tmp_path):
@@ -252,6 +276,11 @@ def test_an_export_is_read_back_with_its_shapes(result, tmp_path, format):
     images = result.objects(outcome="predicted", score="any")["image_id"].unique().to_list()
     own = result.with_tables({"shapes": result.scan("shapes").filter(pl.col("image_id").is_in(images))})
     assert outlines(detslice.evaluate(path, [], shape=shape)) == outlines(own)
+
+
+def test_cvats_skeletons_keep_the_area_that_oks_needs(tmp_path):
+    detslice.evaluate(labels([person()], sized()), [], shape="keypoints").export(tmp_path / "out.xml")
+    assert detslice.evaluate(tmp_path / "out.xml", [], shape="keypoints").targets["area"].item() == 5000
 
 
 def test_exported_predictions_score_as_they_did(night, result, tmp_path):

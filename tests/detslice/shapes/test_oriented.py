@@ -129,3 +129,14 @@ def test_an_expression_can_use_the_angle():
 def test_overlap_goes_by_the_oriented_boxes_and_not_by_their_bounds(apart, share):
     side_by_side = [turned(60 + step / 2**0.5, 60 - step / 2**0.5, 80, 10, 45) for step in (0, apart)]
     assert scored(side_by_side, []).targets["overlap"].to_list() == [share, share]
+
+
+def test_an_iou_of_exactly_a_half_is_not_rounded_below_it():
+    def rectangle_along(x, y, length):
+        return [0, 0, length * x, length * y, length * x - y, length * y + x, -y, x]
+
+    sides = [(x, y) for x in range(1, 8) for y in range(1, 8)]
+    ious = {
+        scored([rectangle_along(*side, 2)], [rectangle_along(*side, 1)]).predictions["iou"].item() for side in sides
+    }
+    assert ious == {0.5}

@@ -95,3 +95,30 @@ def test_two_shapes_with_the_same_bounds_are_no_duplicates(key, first, second):
         ).account.targets.duplicates
         == 1
     )
+
+
+def test_very_long_runs_are_an_invalid_mask():
+    huge = one(segmentation=RUNS | {"counts": [2_000_000_000, 2_000_000_000, 0, 0] * 100})
+    assert (
+        detslice.evaluate(labels([huge], sized()), [], shape="mask", on_invalid="drop").rejected["rule"].item()
+        == "invalid_mask"
+    )
+
+
+@pytest.mark.parametrize(
+    ("shape", "fields", "remark"),
+    [
+        ("mask", {"segmentation": rle(block(1, 1, 5, 5).T)}, r"size \[160, 120\], not \[120, 160\]"),
+        ("keypoints", {"keypoints": pose()[:-3]}, "48 numbers, not the 51 of 17 joints"),
+    ],
+)
+def test_the_message_gives_what_a_shape_has_and_what_it_should_have(shape, fields, remark):
+    with pytest.raises(InputError, match=remark):
+        detslice.evaluate(labels([one(**GOOD[shape])], sized()), [one(**fields, score=0.9)], shape=shape)
+
+
+def test_numbers_that_no_figure_uses_may_be_missing():
+    target, prediction = [math.nan, math.nan, 0, *pose()[3:]], [*pose()[:-1], None]
+    assert (
+        figure(detslice.evaluate(labels([one(keypoints=target)], sized()), [one(keypoints=prediction, score=0.9)])) == 1
+    )

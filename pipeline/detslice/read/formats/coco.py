@@ -11,15 +11,15 @@ from detslice.model.paths import Location
 from detslice.model.reading import Options, Reading
 from detslice.model.shapes import KEYPOINTS
 from detslice.model.wording import count, some
-from detslice.read import conform, names, records, shapes, skeletons, suggestions
+from detslice.read import conform, names, records, shape_fields, skeletons, suggestions
 from detslice.read.source import Source
 
-_NO_PROPERTIES = ("bbox", *shapes.FIELDS, "num_keypoints")
+_NO_PROPERTIES = ("bbox", "segmentation", "keypoints", "num_keypoints")
 
 
 def is_a_result(record: Mapping[str, Any]) -> bool:
     """Whether it is one object, and not an image with all its objects."""
-    return "bbox" in record or ("category_id" in record and not record.keys().isdisjoint(shapes.FIELDS))
+    return "bbox" in record or ("category_id" in record and not record.keys().isdisjoint(shape_fields.KEYS))
 
 
 def files(source: Source, options: Options) -> list[Location]:
@@ -33,7 +33,8 @@ def read(source: Source, options: Options) -> Reading:
 def from_document(document: Any, source: str, options: Options, unused: Sequence[str] = ()) -> Reading:
     document = document if isinstance(document, dict) else {"annotations": document}
     rows = records.objects(document.get("annotations"), source, "the annotations")
-    frame = records.columns(rows, source, skip=(*_NO_PROPERTIES, *unused))
+    every_key: set[str] = set().union(*rows)
+    frame = records.columns(rows, source, (*_NO_PROPERTIES, *unused), every_key)
     notes = _repeated_ids(frame, source) if options.side == "targets" else []
     images = read_images(document, source) if "images" in document else None
     if images is None and options.side == "predictions":
@@ -53,7 +54,7 @@ def from_document(document: Any, source: str, options: Options, unused: Sequence
                 hint += f" Name another key with {options.advice('columns', {field: 'KEY'})}."
                 raise InputError(f"{source}: no row has a '{key}', only {some(keys, 10)}.{hint}")
             frame = frame.with_columns(pl.Series(field, [], pl.String))
-    frame, found = _with_shapes(frame, rows, source, options)
+    frame, plan = _with_shapes(frame, rows, every_key, source, options)
     frame, classes, skipped = suggestions.accepted(frame, classes)
     return conform.reading(
         "coco",
@@ -68,27 +69,28 @@ def from_document(document: Any, source: str, options: Options, unused: Sequence
         row_name="index",
         labels_are=names.label_kind(label_column) if label_column else "ids",
         protocol="citypersons" if of_citypersons else "coco",
-        notes=notes,
+        notes=notes + plan.notes,
+        suspicions=plan.suspicions,
         skipped=skipped,
         skeleton=skeletons.of_categories(document.get("categories") or []),
-        **found.facts,
+        **plan.facts,
     )
 
 
 def _with_shapes(
-    frame: pl.DataFrame, rows: list[dict[str, Any]], source: str, options: Options
-) -> tuple[pl.DataFrame, shapes.Found]:
-    boxes, fields = [row.get("bbox") for row in rows], shapes.in_records(rows, options)
-    if shapes.are_turned(boxes):
-        fields[shapes.TURNED] = boxes
+    frame: pl.DataFrame, rows: list[dict[str, Any]], keys: set[str], source: str, options: Options
+) -> tuple[pl.DataFrame, shape_fields.Plan]:
+    boxes, fields = [row.get("bbox") for row in rows], shape_fields.in_records(rows, keys)
     columns = records.box_columns(boxes)
-    found = shapes.of_fields(fields, frame, columns[0], options.layout("xywh"), source, options)
-    frame = frame.with_columns(*columns, *found.columns)
-    if found.read == KEYPOINTS and options.shape == KEYPOINTS:
-        frame = frame.with_columns(
-            ignored_object=pl.Series([row.get("num_keypoints") == 0 for row in rows], dtype=pl.Boolean)
-        )
-    return frame, found
+    if "bbox" in keys and shape_fields.have_five_numbers(boxes, unread=columns[0].null_count()):
+        fields[shape_fields.FIVE_NUMBERS] = boxes
+    about = shape_fields.About(source, options, options.layout("xywh"), rotation="degrees")  # as CVAT exports it
+    plan = shape_fields.plan(fields, frame, columns[0].count(), about)
+    frame = frame.with_columns(*columns, *plan.columns(fields, frame))
+    if plan.read == KEYPOINTS:  # pycocotools goes by this field, whatever the flags say
+        has_none = pl.Series([row.get("num_keypoints") == 0 for row in rows], dtype=pl.Boolean)
+        frame = frame.with_columns(has_none.alias(conform.WITHOUT_JOINTS))
+    return frame, plan
 
 
 def read_images(document: dict[str, Any], source: str) -> pa.Table:

@@ -83,12 +83,12 @@ def _skeletons(boxes: list[Record], joints: list[str]) -> shapes.Found:
 
 
 def _shapes(images: list[Record], boxes: list[Record], has_skeletons: bool, options: Options) -> shapes.Found:
-    has = shapes.had((cvat_shapes.kinds(box[_ELEMENT]) for box in boxes), options)
     values = []
     if options.shape in (MASK, ORIENTED):
         by_id = {image["id"]: image for image in images}
         values = [cvat_shapes.outline(box[_ELEMENT], by_id[box["image_id"]], options.shape) for box in boxes]
-    return shapes.drawn([*has, KEYPOINTS] if has_skeletons else has, values, options)
+    found = shapes.drawn([cvat_shapes.kinds(box[_ELEMENT]) for box in boxes], values, options)
+    return found._replace(has=[*found.has, KEYPOINTS]) if has_skeletons else found
 
 
 class _Task(NamedTuple):

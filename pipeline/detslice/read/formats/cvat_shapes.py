@@ -48,7 +48,7 @@ def corners(shape: Element) -> list[Any] | None:
 def kinds(shape: Element) -> tuple[str, ...]:
     if shape.tag == "box":
         return (ORIENTED,) if shape.get("rotation", "").strip("0.") else (BOX,)
-    return shapes.ring_kinds(2 * shape.get("points", "").count(","))
+    return shapes.ring_kinds(point.split(",") for point in shape.get("points", "").split(";"))
 
 
 def outline(shape: Element, image: Record, wanted: Shape) -> Any:

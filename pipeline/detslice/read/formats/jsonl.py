@@ -7,7 +7,7 @@ import polars as pl
 from detslice.model.errors import InputError
 from detslice.model.paths import Location
 from detslice.model.reading import Options, Reading
-from detslice.read import flat, names, outlines, records, shapes
+from detslice.read import flat, names, outlines, records, shape_fields
 from detslice.read.files import read_json_lines
 from detslice.read.formats import coco
 from detslice.read.source import Source
@@ -32,16 +32,17 @@ def read(source: Source, options: Options) -> Reading:
     for key in frame.columns:
         if names.find([key], *names.BOX_LISTS, *stated) and any(isinstance(item.get(key), list) for item in items):
             frame = frame.with_columns(_box_lists([item.get(key) for item in items]).alias(key))
-    fields = shapes.in_records(items, options)
+    fields = shape_fields.in_records(items, frame.columns)
     frame = frame.with_columns(pl.Series(key, values, pl.Object) for key, values in fields.items())
     frame = frame.insert_column(0, pl.Series("row", list(rows)))
     return flat.from_frame(frame, str(source), options, "table" if source.json else "jsonl")
 
 
 def _box_lists(boxes: list[Any]) -> pl.Series:
-    if shapes.are_turned(boxes):
+    parts = records.box_columns(boxes)
+    if shape_fields.have_five_numbers(boxes, unread=parts[0].null_count()):
         return outlines.flat_numbers(boxes)
-    return pl.select(pl.concat_list(records.box_columns(boxes))).to_series()
+    return pl.select(pl.concat_list(parts)).to_series()
 
 
 def _with_box_lifted(item: dict[str, Any], key: str) -> dict[str, Any]:

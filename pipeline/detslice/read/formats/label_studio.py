@@ -126,7 +126,7 @@ def _corners(region: Record) -> list[float] | None:
 
 def _kinds(region: Record) -> tuple[str, ...]:
     if "points" in region or "radiusX" in region:
-        return shapes.ring_kinds(2 * len(region.get("points", ())))
+        return shapes.ring_kinds(region.get("points", ()))
     return (ORIENTED,) if region.get("rotation") else (BOX,)
 
 

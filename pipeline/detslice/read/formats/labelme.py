@@ -52,7 +52,7 @@ def _kinds(shape: Record) -> tuple[str, ...]:
         return (ORIENTED,)
     if kind == "rectangle":
         return (BOX,)
-    return shapes.ring_kinds(2 * len(shape["points"]) if kind == "polygon" and len(shape["parts"]) == 1 else 0)
+    return shapes.ring_kinds(shape["points"] or ()) if kind == "polygon" and len(shape["parts"]) == 1 else (MASK,)
 
 
 def _outline(shape: Record, image: Record, wanted: Shape) -> Any:

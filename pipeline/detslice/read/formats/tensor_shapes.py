@@ -11,7 +11,7 @@ from detslice.model.errors import InputError
 from detslice.model.reading import Options
 from detslice.model.shapes import KEYPOINTS, MASK
 from detslice.ops import bitmaps
-from detslice.read import shapes
+from detslice.read import shape_fields
 
 KEYS = ("boxes", "masks", "keypoints")
 _NOT_READ = [[0.0]]  # stands for a shape that is there, but is not scored
@@ -19,7 +19,7 @@ _NOT_READ = [[0.0]]  # stands for a shape that is there, but is not scored
 
 class Objects(NamedTuple):
     corners: NDArray[np.float64] | None  # [N, 4] of the upright boxes, if it has those
-    fields: dict[str, list[Any]]  # as `shapes.of_fields` takes them
+    fields: dict[str, list[Any]]  # as `shape_fields.plan` takes them
     size: int
 
 
@@ -37,12 +37,15 @@ def objects(item: Mapping[str, Any], place: str, options: Options) -> Objects:
     corners, fields = _boxes(item["boxes"], place) if "boxes" in item else (None, {})
     if item.get("masks") is not None:
         is_read = options.shape == MASK or "boxes" not in item
-        fields[shapes.SEGMENTATION] = _masks(item["masks"], place) if is_read else _unread(item["masks"])
+        fields[shape_fields.SEGMENTATION] = _masks(item["masks"], place) if is_read else _unread(item["masks"])
     if item.get("keypoints") is not None:
         is_read = options.shape == KEYPOINTS or "boxes" not in item
-        fields[shapes.JOINTS] = _keypoints(item["keypoints"], place) if is_read else _unread(item["keypoints"])
+        fields[shape_fields.JOINTS] = _keypoints(item["keypoints"], place) if is_read else _unread(item["keypoints"])
     size = len(corners) if corners is not None else len(next(iter(fields.values()), []))
-    for key, field, shape in (("masks", shapes.SEGMENTATION, MASK), ("keypoints", shapes.JOINTS, KEYPOINTS)):
+    for key, field, shape in (
+        ("masks", shape_fields.SEGMENTATION, MASK),
+        ("keypoints", shape_fields.JOINTS, KEYPOINTS),
+    ):
         if len(fields.get(field, range(size))) != size:
             if options.shape == shape:
                 raise InputError(f"{place}: '{key}' has {len(fields[field])} entries. Expected {size}, as 'boxes'.")
@@ -51,7 +54,11 @@ def objects(item: Mapping[str, Any], place: str, options: Options) -> Objects:
 
 
 def _unread(values: Any) -> list[Any]:
-    return [_NOT_READ] * len(values) if hasattr(values, "__len__") else []
+    return [_NOT_READ] * len(values) if _is_a_sequence(values) else []
+
+
+def _is_a_sequence(values: Any) -> bool:
+    return isinstance(values, list | tuple) or getattr(values, "ndim", 0) > 0
 
 
 def _boxes(value: Any, place: str) -> tuple[NDArray[np.float64] | None, dict[str, list[Any]]]:
@@ -66,12 +73,16 @@ def _boxes(value: Any, place: str) -> tuple[NDArray[np.float64] | None, dict[str
         )
     if boxes.shape[1:] == (4,):
         return boxes.astype(np.float64), {}
-    return None, {shapes.TURNED if boxes.shape[1] == 5 else shapes.CORNERS: boxes.reshape(len(boxes), -1).tolist()}
+    return None, {
+        shape_fields.FIVE_NUMBERS if boxes.shape[1] == 5 else shape_fields.CORNERS: boxes.reshape(
+            len(boxes), -1
+        ).tolist()
+    }
 
 
 def _masks(masks: Any, place: str) -> list[Any]:
     """Each is encoded at once, so that no bitmap outlives this call."""
-    if not hasattr(masks, "__len__") or isinstance(masks, Mapping | str):
+    if not _is_a_sequence(masks):
         raise InputError(f"{place}: 'masks' is a {type(masks).__name__}. Expected one mask for each object.")
     return [dict(mask) if isinstance(mask, Mapping) else bitmaps.encode(_pixels(mask, place)) for mask in masks]
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from detslice.model.errors import InputError
 from detslice.model.paths import Location
 from detslice.model.reading import Options, Reading
-from detslice.read import conform, names, records, shapes
+from detslice.read import conform, names, records, shape_fields
 from detslice.read.files import JSON_LINES, read_json_lines
 from detslice.read.formats import tensor_shapes
 from detslice.read.formats.tensor_shapes import Objects, array
@@ -65,8 +65,9 @@ def from_dicts(items: Sequence[Mapping[str, Any]], source: str, options: Options
         name: [value for own in objects for value in own.fields.get(name, [None] * own.size)]
         for name in {name for own in objects for name in own.fields}
     }
-    found = shapes.of_fields(fields, frame, frame[records.BOX[0]], options.layout("xyxy"), source, options)
-    table = conform.boxes(frame.with_columns(found.columns), source, options, "xyxy")
+    about = shape_fields.About(source, options, options.layout("xyxy"))
+    plan = shape_fields.plan(fields, frame, frame[records.BOX[0]].count(), about)
+    table = conform.boxes(frame.with_columns(plan.columns(fields, frame)), source, options, "xyxy")
     return Reading(
         "torchvision",
         source,
@@ -76,7 +77,9 @@ def from_dicts(items: Sequence[Mapping[str, Any]], source: str, options: Options
         lists_every_image=True,
         row_name="box",
         positional=not any("image_id" in item for item in items),
-        **found.facts,
+        notes=plan.notes,
+        suspicions=plan.suspicions,
+        **plan.facts,
     )
 
 

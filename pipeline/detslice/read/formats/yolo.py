@@ -3,6 +3,8 @@
 The shape is normalized: `cx cy w h`, that box with keypoints, or the points of a polygon.
 """
 
+from collections import Counter
+
 import polars as pl
 
 from detslice.model.account import REPEATED
@@ -97,10 +99,12 @@ def _keypoints(rows: pl.DataFrame, numbers: int, dataset: yolo_layout.YoloDatase
 
 
 def _polygons(rows: pl.DataFrame, dataset: yolo_layout.YoloDataset, options: Options) -> shapes.Found:
-    numbers = rows.select(COUNT - 1).to_series()
-    if not (numbers >= FEWEST_POLYGON_WORDS - 1).any():
+    if not rows.select((COUNT >= FEWEST_POLYGON_WORDS).any()).item():
         return shapes.Found([UPRIGHT], UPRIGHT, [])
-    has = shapes.had(([UPRIGHT] if own == BOX_WORDS - 1 else shapes.ring_kinds(own) for own in numbers), options)
+    is_closed = (COUNT == 11) & (WORDS.list.slice(1, 2) == WORDS.list.tail(2))
+    kinds = {UPRIGHT: COUNT == BOX_WORDS, MASK: COUNT != BOX_WORDS, shapes.FOUR_POINTS: (COUNT == 9) | is_closed}
+    counted = rows.select(is_of_it.sum().alias(kind) for kind, is_of_it in kinds.items())
+    has = shapes.had(Counter(counted.row(0, named=True)), len(rows), options)
     if dataset.polygons_are and not options.shape and MASK in has and ORIENTED in has:
         has.remove(MASK if dataset.polygons_are == ORIENTED else ORIENTED)
     read = options.shape or has[0]

@@ -6,12 +6,14 @@ from detslice.model.errors import InputError
 from detslice.model.reading import Options
 from detslice.model.settings import Layout
 from detslice.model.wording import some
-from detslice.read import conform, names, shapes
+from detslice.read import conform, names, shape_fields
 from detslice.read.guess import layouts
 
 
 def has_box(columns: list[str]) -> bool:
-    return four_box_columns(columns) is not None or names.find(columns, *names.BOX_LISTS, *shapes.FIELDS) is not None
+    return (
+        four_box_columns(columns) is not None or names.find(columns, *names.BOX_LISTS, *shape_fields.KEYS) is not None
+    )
 
 
 def four_box_columns(columns: list[str]) -> tuple[list[str], Layout] | None:

@@ -33,7 +33,11 @@ def write(content: Content) -> bytes:
 
 def _attributes(label: Labelled) -> dict[str, str]:
     score = {} if label.score is None else {"score": label.score}
-    return {name: printable(value) for name, value in (label.attributes | flags(label) | score).items()}
+    has_joints = label.shape is not None and label.shape.kind == KEYPOINTS
+    area = (
+        {"area": label.area} if has_joints and label.area is not None else {}
+    )  # OKS needs it, and a skeleton has none
+    return {name: printable(value) for name, value in (label.attributes | flags(label) | score | area).items()}
 
 
 def _declare(task: Element, classes: list[str], joints: list[str], tasks: list[Task]) -> None:

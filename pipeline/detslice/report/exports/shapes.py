@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from detslice.model.shapes import KEYPOINTS, MASK, Shape
+from detslice.model.skeleton import VISIBLE_FLAG
+from detslice.ops.rings import is_placed
 from detslice.query.cases import Row
-from detslice.read import shapes
+from detslice.read import shape_fields
 from detslice.report.tracing import Line, mask_rings
 
 SQUARE_WITHIN = 0.01  # in pixels: how exactly four corners must form a rectangle to be written as one
@@ -34,17 +36,16 @@ class Exported:
         """The key under which COCO's JSON has it, with its value."""
         if self.kind == MASK:
             runs = {"size": [self.row["mask_height"], self.row["mask_width"]], "counts": self.row["mask"]}
-            return shapes.SEGMENTATION, self.row["polygons"] or runs
+            return shape_fields.SEGMENTATION, self.row["polygons"] or runs
         if self.kind == KEYPOINTS:
-            return shapes.JOINTS, [number for point in self.keypoints() for number in point]
-        return shapes.CORNERS, self.ring()
+            return shape_fields.JOINTS, [number for point in self.keypoints() for number in point]
+        return shape_fields.CORNERS, self.ring()
 
     def keypoints(self) -> list[tuple[float, float, int]]:
         """With a label's flags. A prediction's points are visible wherever it has placed them."""
-        points = np.reshape(self.row["points"], (-1, 3)).tolist()
-        if self.row["target"] is None:
-            return [(x, y, 2 if x or y else 0) for x, y, _ in points]
-        return [(x, y, min(max(math.ceil(flag), 0), 2)) for x, y, flag in points]
+        points = np.reshape(self.row["points"], (-1, 3))
+        flags = VISIBLE_FLAG * is_placed(points) if self.row["target"] is None else np.ceil(points[:, 2])
+        return list(zip(*points[:, :2].T.tolist(), flags.clip(0, VISIBLE_FLAG).astype(int).tolist(), strict=True))
 
     @property
     def is_one_polygon(self) -> bool:

@@ -53,7 +53,7 @@ def _signed(change: float) -> str:
 
 def _with_code(sentence: str) -> Markup:
     """Messages have settings and commands between backticks."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(printable(sentence))))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(printable(sentence)))))
 
 
 def _embedded_json(value: Any) -> Markup:

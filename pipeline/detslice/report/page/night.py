@@ -9,6 +9,7 @@ from detslice.model.shapes import Words
 from detslice.model.slice_keys import ALL
 from detslice.model.tables import JOINT_OUTCOMES
 from detslice.model.wording import METRIC_NAMES, count
+from detslice.protocols import AT_ONE_IOU
 from detslice.query import choosing, misses
 from detslice.query.evaluation import Evaluation
 from detslice.query.subject import Subject
@@ -76,6 +77,7 @@ def _render(subject: Subject, leads: Overview, live: Live | None, offline: Offli
         "verdict_words": VERDICT_WORDS,
         "thresholds": evaluation.thresholds.select("class_name", "score_threshold", "recall").rows_by_key("class_name"),
         "missing_images": _missing_images(subject, offline),
+        "is_at_one_iou": subject.catalog.protocol in AT_ONE_IOU,
         "summary": _summary(evaluation),
         "baseline_summary": _baseline_summary(subject),
         "terms": terms_for(subject.catalog.words),

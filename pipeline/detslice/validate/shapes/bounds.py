@@ -11,13 +11,26 @@ MEASURED = "shape_measured"  # a column of what `runs.measure` gives for RUNS
 
 
 def with_measures(rows: pl.DataFrame) -> pl.DataFrame:
-    """Adds MEASURED, if the rows have run lengths, and drops the rings that enclose nothing."""
+    """Adds MEASURED, if the rows have run lengths, and tidies what has no say in a shape."""
     if RINGS in rows:
         rows = rows.with_columns(rings.enclosing(rows[RINGS]))
+    if POINTS in rows:
+        rows = rows.with_columns(_without_unused_gaps(rows[POINTS], are_labels="score" not in rows))
     if RUNS not in rows:
         return rows
     heights = rows[MASK_HEIGHT].fill_null(1).clip(1, runs.MAX_PIXELS)
     return rows.with_columns(runs.measure(rows[RUNS], heights).to_struct(MEASURED))
+
+
+def _without_unused_gaps(keypoints: pl.Series, *, are_labels: bool) -> pl.Series:
+    """A point whose flag is 0 needs no place, and a prediction needs no flag."""
+    points = Lists.of(keypoints)
+    if not np.isnan(points.numbers).any() or (points.lengths % 3).any():
+        return keypoints
+    triples = points.numbers.reshape(-1, 3).copy()
+    is_unused = np.column_stack([triples[:, 2] == 0, triples[:, 2] == 0, np.full(len(triples), not are_labels)])
+    triples[is_unused & np.isnan(triples)] = 0
+    return points._replace(numbers=triples.ravel()).column().alias(keypoints.name)
 
 
 def is_whole_mask() -> pl.Expr:
@@ -51,13 +64,14 @@ def _of_rings(polygons: pl.Series) -> pl.DataFrame:
 
 
 def _of_keypoints(lists: pl.Series) -> pl.DataFrame:
-    """Without the points that are not placed, which models put at 0, 0. With none at all, the box has no area."""
+    """Without the points that are not placed. With none at all, the box has no area."""
     points = Lists.of(lists).in_points(3)
-    x, y = points.numbers[::3], points.numbers[1::3]
-    is_placed = (x != 0) | (y != 0)
-    is_placed |= (points.per_list(np.logical_or, is_placed, 3) == 0).repeat(points.lengths // 3)
-    counts = np.nan_to_num(points.per_list(np.add, is_placed.astype(np.int64), 3)).astype(np.int64)
-    return _extents(Lists(x[is_placed], counts), x[is_placed], y[is_placed], 1)
+    places = points.numbers.reshape(-1, 3)[:, :2]
+    is_kept = rings.is_placed(places)
+    is_kept |= (points.per_list(np.logical_or, is_kept, 3) == 0).repeat(points.lengths // 3)
+    lengths = np.nan_to_num(points.per_list(np.add, is_kept.astype(np.int64), 3)).astype(np.int64)
+    x, y = places[is_kept].T
+    return _extents(Lists(x, lengths), x, y, 1)
 
 
 def _extents(lists: Lists, x: rings.Floats, y: rings.Floats, width: int) -> pl.DataFrame:

@@ -9,11 +9,11 @@ import polars as pl
 from detslice.model import advice
 from detslice.model.errors import InputError
 from detslice.model.reading import Options, Reading
-from detslice.model.settings import MAX_JOINTS, Settings
+from detslice.model.settings import MAX_JOINTS, SETTINGS_OF_ONE_SHAPE, Settings
 from detslice.model.shapes import BOX, KEYPOINTS, MASK, ORIENTED, WORDS, Shape
 from detslice.model.skeleton import COCO_SKELETON, Skeleton, mirrors_by_name
-from detslice.model.wording import count
-from detslice.read import shapes
+from detslice.model.wording import count, some
+from detslice.read import shape_fields, shapes
 
 # The others have rules that only make sense for upright boxes.
 _PROTOCOLS = {
@@ -22,12 +22,14 @@ _PROTOCOLS = {
     KEYPOINTS: ("coco",),
 }
 
+_USUAL_KEYS = {MASK: shape_fields.SEGMENTATION, ORIENTED: shape_fields.CORNERS, KEYPOINTS: shape_fields.JOINTS}
+
 ReadAgain = Callable[[Options], Reading]
 
 
 class Chosen(NamedTuple):
     shape: Shape
-    others: list[Shape]  # that both sides have too
+    others: list[Shape]  # that both sides have too, unless the user has chosen
     labels: Reading  # with the shape's columns
     predictions: Reading
     notes: list[str]
@@ -49,16 +51,13 @@ def choose(labels: Reading, predictions: Reading, read_again: ReadAgain, setting
     notes = []
     if shape == BOX and BOX not in predicted and not shared and not settings.shape:
         notes.append(
-            f"The predictions are {WORDS[predicted[0]].many}, but most labels have none, "
-            "so the upright boxes around them were scored."
+            f"The predictions are {WORDS[predicted[0]].many}, but most labels are not, so upright boxes were scored."
         )
     if shape != BOX:
         labels = _with_shape(labels, replace(Options.of_targets(settings), shape=shape), read_again)
         options = replace(Options.of_predictions(settings, labels), shape=shape)
         predictions = _with_shape(predictions, options, read_again)
-    are_twins = {MASK, ORIENTED} <= {*shared}  # polygons of four points are one shape, under either name
-    others = [own for own in shared if own != shape and not (are_twins and shape != BOX and own != KEYPOINTS)]
-    return Chosen(shape, others, labels, predictions, notes)
+    return Chosen(shape, [] if settings.shape else [own for own in shared if own != shape], labels, predictions, notes)
 
 
 def _shared(labels: Reading, predictions: Reading) -> list[Shape]:
@@ -76,7 +75,7 @@ def scored_shape(labels: Reading, predictions: Reading) -> Shape:
     if KEYPOINTS in shared:
         cause = f"{source} has no boxes, but {' and '.join(WORDS[shape].many for shape in shared)}"
     else:
-        cause = f"Every polygon in {source} and in the labels has four points, so they could be either of two shapes"
+        cause = f"The polygons in {source} and in the labels have four points, so they could be either of two shapes"
     ways = ", or ".join(f"{advice.setting('shape', shape)} for {WORDS[shape].many}" for shape in shared)
     raise InputError(f"{cause}. Use {ways}.")
 
@@ -87,8 +86,8 @@ def _require_fitting_settings(shape: Shape, settings: Settings) -> None:
             f"The protocol {settings.protocol} cannot score {WORDS[shape].many}. Choose from "
             f"{', '.join(_PROTOCOLS[shape])}, or use {advice.setting('shape', BOX)}."
         )
-    for name, needed in (("boundary_iou", MASK), ("sigmas", KEYPOINTS)):
-        if getattr(settings, name) and shape != needed and not settings.shape:  # or it is for another of several
+    for name, needed in SETTINGS_OF_ONE_SHAPE.items():
+        if getattr(settings, name) and shape != needed:
             raise InputError(
                 f"`{name}` is for {WORDS[needed].many}, but {WORDS[shape].many} would be scored. "
                 f"Use {advice.setting('shape', needed)}."
@@ -101,12 +100,15 @@ def _with_shape(reading: Reading, options: Options, read_again: ReadAgain) -> Re
         return reading
     if reading.is_empty:
         empty = next(iter(reading.batches()))
-        for column in shapes.drawn([options.shape], [], options).columns:
+        for column in shapes.columns_of(options.shape, []):
             empty = empty if column.name in empty.column_names else empty.append_column(column.name, column.to_arrow())
         return replace(reading, batches=lambda: [empty], shape=options.shape)
     if options.shape not in reading.shapes:
         present = " and ".join(WORDS[shape].many for shape in reading.shapes)
-        raise InputError(f"{reading.source} has no {WORDS[options.shape].many}, only {present}.")
+        raise InputError(
+            f"{reading.source} has no {WORDS[options.shape].many}, only {present}. "
+            f"In JSON and in tables, they are called {some([_USUAL_KEYS[options.shape]])}."
+        )
     return read_again(options)
 
 
@@ -130,13 +132,11 @@ def skeleton_of(labels: Reading, lengths: pl.Series, settings: Settings) -> Skel
     return Skeleton(names=names, sigmas=sigmas, mirrors=mirrors, links=links or usual.links)
 
 
-def _sigmas(
-    given: float | list[float] | None, declared: Skeleton, usual: Skeleton, joints: int, source: str
-) -> list[float]:
-    if isinstance(given, list) and len(given) != joints:
+def _sigmas(given: list[float] | None, declared: Skeleton, usual: Skeleton, joints: int, source: str) -> list[float]:
+    if given and len(given) not in (1, joints):
         raise InputError(f"`sigmas` has {count(len(given), 'number')}, but {source} has {count(joints, 'keypoint')}.")
-    if given is not None:
-        return given if isinstance(given, list) else [given] * joints
+    if given:
+        return given if len(given) == joints else given * joints
     if len(declared.sigmas) == joints and all(0 < sigma <= 1 for sigma in declared.sigmas):
         return declared.sigmas
     if usual.sigmas:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -28,6 +29,10 @@ class Kind:
     def faults(self, rows: pl.DataFrame) -> Mapping[str, pl.Series]:
         """For each of FAULTS that it can have, which rows have it. They are in the file's units."""
         return {}
+
+    def remark(self, fault: str, row: Mapping[str, Any]) -> str:
+        """What else to say of a row with that fault, if anything."""
+        return ""
 
     def coded(self, rows: pl.DataFrame, *, normalized: bool) -> pl.DataFrame:
         """Valid rows of either side, whose boxes are in pixels, with the shape's coded columns and `area`."""

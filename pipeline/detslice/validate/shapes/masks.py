@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -22,7 +23,7 @@ _HEIGHT, _WIDTH = (pl.col(side).round().cast(pl.Int64, strict=False) for side in
 
 
 @dataclass(frozen=True)
-class Masks(Kind):
+class MaskKind(Kind):
     shape: Shape = MASK
 
     def faults(self, rows: pl.DataFrame) -> Mapping[str, pl.Series]:
@@ -37,6 +38,11 @@ class Masks(Kind):
             found[kinds.MASK_SIZE] = has_runs & rows.select(is_other_size).to_series()
             found[kinds.RUN_LENGTHS] = has_runs & rows.select(~is_whole_mask()).to_series()
         return found
+
+    def remark(self, fault: str, row: Mapping[str, Any]) -> str:
+        if fault != kinds.MASK_SIZE:
+            return ""
+        return f"size [{row[MASK_HEIGHT]}, {row[MASK_WIDTH]}], not [{row['height']:.0f}, {row['width']:.0f}]"
 
     def coded(self, rows: pl.DataFrame, *, normalized: bool) -> pl.DataFrame:
         """A prediction's area is that of the box that it states, as in pycocotools. Every box becomes the mask's."""

@@ -16,12 +16,12 @@ from detslice.validate.shapes.kinds import Kind
 
 
 @dataclass(frozen=True)
-class OrientedBoxes(Kind):
+class OrientedKind(Kind):
     shape: Shape = ORIENTED
     pixels: bool = True  # if not, the image's proportions are unknown, and so is every angle
 
     def faults(self, rows: pl.DataFrame) -> Mapping[str, pl.Series]:
-        polygons = rows[RINGS]
+        polygons = _opened(rows[RINGS])
         counts = polygons.list.len().fill_null(0)
         has_four = ((counts == 1) & (polygons.list.first().list.len() == 8)).fill_null(False)
         corners = torch.zeros(len(rows), 4, 2, dtype=torch.float64)
@@ -31,7 +31,7 @@ class OrientedBoxes(Kind):
         return {kinds.EMPTY: counts == 0, kinds.POINT_COUNT: ~has_four, **found.to_dict()}
 
     def coded(self, rows: pl.DataFrame, *, normalized: bool) -> pl.DataFrame:
-        corners = _corners(rows[RINGS])
+        corners = _corners(_opened(rows[RINGS]))
         if normalized:
             corners = corners * torch.tensor(kinds.scales(rows).to_numpy())[:, None]
         low, high = corners.aminmax(dim=1)
@@ -48,6 +48,15 @@ class OrientedBoxes(Kind):
         # Rounded, so that a box that was drawn at 45 degrees lies on that edge, and not on either side of it by chance.
         angle = (direction.round(decimals=6) - LEAST_ANGLE) % 180 + LEAST_ANGLE
         return targets.with_columns(pl.when(self.pixels).then(tensors.frame(**{PROPERTY + ANGLE: angle}).to_series()))
+
+
+def _opened(polygons: pl.Series) -> pl.Series:
+    """Without a fifth point that only repeats the first."""
+    if 10 not in rings.each_ring(polygons)[0].lengths:
+        return polygons
+    ring = pl.element().list
+    is_closed = (ring.len() == 10) & (ring.head(2) == ring.tail(2))
+    return polygons.list.eval(pl.when(is_closed).then(ring.head(8)).otherwise(pl.element()))
 
 
 def _corners(polygons: pl.Series) -> Tensor:

@@ -16,9 +16,9 @@ from detslice.validate.images import ImageJoin
 from detslice.validate.keys import LEFT_OUT, coded
 from detslice.validate.shapes import masks
 from detslice.validate.shapes.choice import Chosen, skeleton_of
-from detslice.validate.shapes.keypoints import Keypoints
+from detslice.validate.shapes.keypoints import KeypointKind
 from detslice.validate.shapes.kinds import Kind
-from detslice.validate.shapes.oriented import OrientedBoxes
+from detslice.validate.shapes.oriented import OrientedKind
 
 
 def _with_image_codes(sides: Chosen, joined: ImageJoin) -> list[tuple[Reading, pl.DataFrame]]:
@@ -45,7 +45,7 @@ def shape_setup(
     if sides.shape == BOX:
         return Kind(), None
     if sides.shape == ORIENTED:  # stretching an image changes no ratio of areas
-        return OrientedBoxes(pixels=pixels), None
+        return OrientedKind(pixels=pixels), None
     if not pixels:
         raise InputError(
             f"{WORDS[sides.shape].many.capitalize()} are scored in pixels, but the images' sizes are unknown. Use "
@@ -56,8 +56,8 @@ def shape_setup(
         for reading, codes in _with_image_codes(sides, joined):
             for batch in (batch for batch in reading.batches() if RINGS in batch.column_names):
                 masks.require_sizes(joined.images, coded(batch["image"], codes))
-        return masks.Masks(), None
+        return masks.MaskKind(), None
     is_evaluated = coded(label_rows["label"], classes.targets) != LEFT_OUT
     lengths = pl.Series(label_rows[POINTS]).list.len().filter(is_evaluated).drop_nulls()
     skeleton = skeleton_of(sides.labels, lengths, settings)
-    return Keypoints(joints=len(skeleton.names), flagged=sides.labels.flagged), skeleton
+    return KeypointKind(joints=len(skeleton.names), flagged=sides.labels.flagged), skeleton
