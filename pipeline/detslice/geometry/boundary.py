@@ -1,49 +1,100 @@
-"""Boundary IoU (Cheng et al., CVPR 2021): the IoU of the bands just inside two masks' edges."""
+"""Boundary IoU (Cheng et al., CVPR 2021): the IoU of the bands just inside two masks' edges.
 
-import math
-from functools import lru_cache
+A mask's *core* is its pixels that have no background, and no edge of the image, within a band's width across, down or
+diagonally. Its band is the rest. So with A and B for the masks, and a and b for their cores:
+
+    pixels in both bands = |A and B| - |a and B| - |A and b| + |a and b|
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from detslice.ops.bitmaps import Bitmap, Patch, patch_of
+from detslice.ops import runs
+from detslice.ops.rings import Floats
+from detslice.ops.runs import Ints, Spans
 
 BAND = 0.02  # its width, as a share of the image's diagonal
 
 
-def boundary_ious(ours: pl.DataFrame, theirs: pl.DataFrame) -> list[float]:
-    """Of the masks in each row of both. Only the two in hand are bitmaps, and only within their bounds."""
-    their_band = lru_cache(maxsize=1)(_band)
-    ious = [0.0] * len(ours)
-    for row in theirs["mask"].arg_sort():  # so that each of theirs is drawn once
-        ious[row] = _iou(_band(*ours.row(row)), their_band(*theirs.row(row)))
-    return ious
+class _Intervals(NamedTuple):
+    """The spans of several masks on one line, with room between the masks. They rise and do not overlap."""
+
+    start: Ints
+    stop: Ints
+    mask: Ints
+
+    def where(self, kept: Ints) -> "_Intervals":
+        return _Intervals(*(column[kept] for column in self))
 
 
-def _band(text: str, height: int, width: int) -> Patch:
-    """The pixels that have background, or the image's edge, within that many steps across, down or diagonally."""
-    steps = max(1, round(BAND * math.hypot(height, width)))
-    mask, _ = patch_of(text, height)
-    inner = _eroded_down(_eroded_down(mask.pixels, steps).T, steps).T
-    return mask._replace(pixels=mask.pixels & ~inner)
+def boundary_ious(ours: pl.DataFrame, theirs: pl.DataFrame, a: Ints, b: Ints) -> Floats:
+    """[P], of the masks in the rows `a` of ours and `b` of theirs. Each has `mask`, `mask_height` and `mask_width`."""
+
+    def of_chunk(our_rows: Ints, their_rows: Ints, which: Ints) -> Floats:
+        (own, own_core), (other, other_core) = _with_cores(ours[our_rows]), _with_cores(theirs[their_rows])
+        shared = own.shared(other, which) - own_core.shared(other, which)
+        shared += own_core.shared(other_core, which) - own.shared(other_core, which)
+        in_bands = own.pixels() - own_core.pixels() + (other.pixels() - other_core.pixels())[which]
+        return np.divide(shared, in_bands - shared, dtype=np.float64)
+
+    return runs.per_pair(ours["mask"], a, b, of_chunk)
 
 
-def _eroded_down(pixels: Bitmap, steps: int) -> Bitmap:
-    """True where all pixels from `steps` above to `steps` below are. The window doubles until it is that long."""
-    eroded, window = np.zeros_like(pixels), 2 * steps + 1
-    if len(pixels) < window:
-        return eroded
-    filled, reach = pixels, 1  # filled[row] says whether the `reach` pixels from that row on are all true
-    while reach < window:
-        shift = min(reach, window - reach)
-        filled, reach = filled[:-shift] & filled[shift:], reach + shift
-    eroded[steps:-steps] = filled
-    return eroded
+def _with_cores(masks: pl.DataFrame) -> tuple[Spans, Spans]:
+    spans = runs.decode(masks["mask"])
+    height, width = (masks[side].to_numpy() for side in ("mask_height", "mask_width"))
+    steps = np.maximum(1, np.round(BAND * np.hypot(height, width))).astype(np.int64)
+    window = 2 * steps + 1
+    room = (width + window) * height
+    origin = room.cumsum() - room
+    core = _shortened(_in_columns(_on_a_line(spans, origin), origin, height), steps)
+
+    # A pixel stays while the `reach` pixels from it to the right are all there. The reach doubles up to the window.
+    reach = np.ones_like(window)
+    while (reach < window).any():
+        columns = np.minimum(reach, window - reach)
+        core, reach = _where_also(core, (columns * height)[core.mask]), reach + columns
+    start = core.start - origin[core.mask] + (steps * height)[core.mask]
+    lengths, counts = core.stop - core.start, np.bincount(core.mask, minlength=len(masks))
+    return spans, Spans(start.astype(np.int32), lengths.astype(np.int32), counts, spans.total)
 
 
-def _iou(a: Patch, b: Patch) -> float:
-    left, top = max(a.left, b.left), max(a.top, b.top)
-    ours, theirs = (patch.pixels[top - patch.top :, left - patch.left :] for patch in (a, b))
-    rows, columns = map(min, ours.shape, theirs.shape)
-    shared = np.count_nonzero(ours[:rows, :columns] & theirs[:rows, :columns])
-    return float(shared / (np.count_nonzero(a.pixels) + np.count_nonzero(b.pixels) - shared))
+def _on_a_line(spans: Spans, origin: Ints) -> _Intervals:
+    """Spans that touch become one."""
+    mask = np.arange(len(origin)).repeat(spans.counts)
+    start = spans.start + origin[mask]
+    own = _Intervals(start, start + spans.length, mask).where(np.flatnonzero(spans.length))
+    first = np.flatnonzero(own.start != np.roll(own.stop, 1))
+    return own.where(first)._replace(stop=own.stop[np.roll(first, -1) - 1])
+
+
+def _in_columns(spans: _Intervals, origin: Ints, height: Ints) -> _Intervals:
+    """A span that runs on into further columns is cut at the foot of each."""
+    own_height = height[spans.mask]
+    top = spans.start - (spans.start - origin[spans.mask]) % own_height
+    span, column = _counted(-((top - spans.stop) // own_height))
+    top = top[span] + column * own_height[span]
+    cut = spans.where(span)
+    return cut._replace(start=np.maximum(cut.start, top), stop=np.minimum(cut.stop, top + own_height[span]))
+
+
+def _shortened(spans: _Intervals, steps: Ints) -> _Intervals:
+    shorter = spans._replace(start=spans.start + steps[spans.mask], stop=spans.stop - steps[spans.mask])
+    return shorter.where(np.flatnonzero(shorter.start < shorter.stop))
+
+
+def _where_also(spans: _Intervals, ahead: Ints) -> _Intervals:
+    """The places in each span for which the place so far `ahead` is in a span too."""
+    first = spans.stop.searchsorted(spans.start + ahead, side="right")
+    span, nth = _counted(spans.start.searchsorted(spans.stop + ahead) - first)
+    own, other, ahead = spans.where(span), first[span] + nth, ahead[span]
+    start, stop = spans.start[other] - ahead, spans.stop[other] - ahead
+    return own._replace(start=np.maximum(own.start, start), stop=np.minimum(own.stop, stop))
+
+
+def _counted(counts: Ints) -> tuple[Ints, Ints]:
+    """Each position so many times, and with it 0, 1, 2, ..."""
+    position = np.arange(len(counts)).repeat(counts)
+    return position, np.arange(len(position)) - (counts.cumsum() - counts)[position]

@@ -39,5 +39,5 @@ class Masks(Filled):
             return iou
         pairs = where((iou > 0) if region is None else (iou > 0) & ~region[candidates.b])
         ours, theirs = self.rows[candidates.a[pairs]].cpu().numpy(), other.rows[candidates.b[pairs]].cpu().numpy()
-        of_boundaries = iou.new_tensor(boundary_ious(self.masks[ours], other.masks[theirs]))
+        of_boundaries = torch.from_numpy(boundary_ious(self.masks, other.masks, ours, theirs)).to(iou)
         return iou.index_put_((pairs,), torch.minimum(iou[pairs], of_boundaries))

@@ -45,6 +45,27 @@ class Spans(NamedTuple):
         )
         return reduced
 
+    def pixels(self) -> Ints:
+        return self.per_mask(np.add, self.length)
+
+    def shared(self, other: "Spans", which: Ints) -> Ints:
+        """[N]: the pixels that each of these masks has in common with the mask `which` of the others.
+
+            shared = sum over our spans of (their pixels before its stop - their pixels before its start)
+
+        "Their pixels before a place" rises through each of their spans and is level between them, so it is a linear
+        interpolation. Their masks are laid end to end, so that one interpolation serves all pairs.
+        """
+        if not len(other.start):
+            return np.zeros_like(self.counts)
+        origins = (other.total.cumsum() - other.total).astype(np.float64)
+        their_start, pixels = other.start + origins.repeat(other.counts), other.length.cumsum(dtype=np.float64)
+        places = np.stack([their_start, their_start + other.length], 1).ravel()
+        pixels_before = np.stack([pixels - other.length, pixels], 1).ravel()
+        start = self.start + origins[which].repeat(self.counts)
+        before = np.interp(np.stack([start, start + self.length], 1), places, pixels_before)
+        return self.per_mask(np.add, before[:, 1] - before[:, 0])
+
 
 def encode(lengths: Ints) -> str:
     """The text for plain run lengths, from 0 to MAX_PIXELS. On very long ones, pycocotools overruns its buffer."""
@@ -133,40 +154,36 @@ def measure(texts: pl.Series, heights: pl.Series) -> pl.DataFrame:
         top[bottom > height] = 0  # a span runs on into the next column
         left = spans.per_mask(np.minimum, spans.start) // height
         right = -(-spans.per_mask(np.maximum, spans.start + spans.length) // height)
-        pixels = spans.per_mask(np.add, spans.length)
-        return np.stack([spans.total, pixels, left, top, right - left, np.minimum(bottom, height) - top])
+        return np.stack([spans.total, spans.pixels(), left, top, right - left, np.minimum(bottom, height) - top])
 
     measures = np.hstack([np.empty((6, 0), np.int64), *_in_chunks(texts, of_chunk)])
     return pl.DataFrame(dict(zip(("total", "pixels", *"xywh"), measures, strict=True)))
 
 
-def shared_pixels(ours: pl.Series, theirs: pl.Series, a: Ints, b: Ints) -> Ints:
-    """[P]: the pixels that the masks `ours[a]` and `theirs[b]` have in common.
+def shared_pixels(ours: pl.Series, theirs: pl.Series, a: Ints, b: Ints) -> NDArray[np.float64]:
+    """[P]: the pixels that the masks `ours[a]` and `theirs[b]` have in common."""
 
-        shared = sum over our spans of (their pixels before its stop - their pixels before its start)
+    def of_chunk(our_rows: Ints, their_rows: Ints, which: Ints) -> Ints:
+        return decode(ours.gather(our_rows)).shared(decode(theirs.gather(their_rows)), which)
 
-    "Their pixels before a place" rises through each of their spans and is level between them, so it is a linear
-    interpolation. Several of their masks are laid end to end, so that one interpolation serves many pairs.
+    return per_pair(ours, a, b, of_chunk)
+
+
+def per_pair(
+    ours: pl.Series, a: Ints, b: Ints, work: Callable[[Ints, Ints, Ints], NDArray[np.generic]]
+) -> NDArray[np.float64]:
+    """[P], from `work` on a chunk of pairs at a time, which has few of theirs.
+
+    It gets the pairs' rows of ours, the distinct rows of theirs, and which of those each pair has.
     """
     order = b.argsort(kind="stable")
-    our_texts, b = ours.gather(a[order]), b[order]
 
-    def of_chunk(pairs: slice) -> Ints:
-        distinct, which = np.unique(b[pairs], return_inverse=True)
-        own, other = decode(our_texts[pairs]), decode(theirs.gather(distinct))
-        if not len(other.start):
-            return np.zeros_like(own.counts)
-        origins = (other.total.cumsum() - other.total).astype(np.float64)
-        their_start, pixels = other.start + origins.repeat(other.counts), other.length.cumsum(dtype=np.float64)
-        places = np.stack([their_start, their_start + other.length], 1).ravel()
-        pixels_before = np.stack([pixels - other.length, pixels], 1).ravel()
-        start = own.start + origins[which].repeat(own.counts)
-        before = np.interp(np.stack([start, start + own.length], 1), places, pixels_before)
-        return own.per_mask(np.add, before[:, 1] - before[:, 0])
+    def of_chunk(chunk: slice) -> NDArray[np.generic]:
+        return work(a[order[chunk]], *np.unique(b[order[chunk]], return_inverse=True))
 
-    shared = np.empty_like(order)
-    shared[order] = np.concatenate([order[:0], *_in_chunks(our_texts, of_chunk)])
-    return shared
+    values = np.empty(len(order))
+    values[order] = np.concatenate([order[:0], *_in_chunks(ours.gather(a[order]), of_chunk)])
+    return values
 
 
 def _in_chunks(texts: pl.Series, work: Callable[[slice], Result]) -> list[Result]:

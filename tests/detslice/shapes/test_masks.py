@@ -7,6 +7,7 @@ from pycocotools import mask
 from scipy import ndimage
 
 import detslice
+from detslice.geometry.boundary import boundary_ious
 from detslice.ops import bitmaps, runs
 from tests.support.scenes import figure, labels, row
 from tests.support.shapes import (
@@ -143,7 +144,7 @@ def test_slices_of_all_objects_have_the_official_ap_where_no_cap_cuts():
 
 def band(pixels):
     """As the paper's own code has it: erode by a 3 x 3 square, 2% of the diagonal times."""
-    steps = round(0.02 * np.hypot(HEIGHT, WIDTH))
+    steps = max(1, round(0.02 * np.hypot(*pixels.shape)))
     return pixels & ~ndimage.binary_erosion(pixels, np.ones((3, 3)), iterations=steps, border_value=0)
 
 
@@ -154,6 +155,20 @@ def test_boundary_iou_is_the_lesser_of_the_bands_and_the_masks(seed):
     prediction = np.roll(target, rng.integers(0, 4, 2), (0, 1))
     ious = [(a & b).sum() / (a | b).sum() for a, b in ((target, prediction), (band(target), band(prediction)))]
     assert iou_of(target, prediction, boundary_iou=True) == min(ious)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_bands_of_ragged_masks_on_images_of_many_sizes_are_those_of_bitmaps(seed):
+    rng, pixels = np.random.default_rng(seed), []
+    for size in rng.integers(20, 260, (15, 2)):
+        field = ndimage.gaussian_filter(rng.random(size), 12)
+        pixels += [field >= np.quantile(field, share) for share in rng.choice([0, 0.2, 0.3, 0.6], 2)]
+    rows = [(rle(own)["counts"], *own.shape) for own in pixels]
+    masks = pl.DataFrame(rows, ["mask", "mask_height", "mask_width"], orient="row")
+    expected = [
+        (band(a) & band(b)).sum() / (band(a) | band(b)).sum() for a, b in zip(pixels[::2], pixels[1::2], strict=True)
+    ]
+    assert boundary_ious(masks, masks, np.arange(0, 30, 2), np.arange(1, 30, 2)).tolist() == expected
 
 
 def test_boundary_iou_leaves_a_crowd_its_usual_rule():

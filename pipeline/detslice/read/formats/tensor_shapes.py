@@ -35,6 +35,8 @@ def array(value: Any, place: str, key: str) -> NDArray[Any]:
 
 def objects(item: Mapping[str, Any], place: str, options: Options) -> Objects:
     corners, fields = _boxes(item["boxes"], place) if "boxes" in item else (None, {})
+    if corners is not None and "masks" not in item and "keypoints" not in item:
+        return Objects(corners, fields, len(corners))
     if item.get("masks") is not None:
         is_read = options.shape == MASK or "boxes" not in item
         fields[shape_fields.SEGMENTATION] = _masks(item["masks"], place) if is_read else _unread(item["masks"])
@@ -72,7 +74,7 @@ def _boxes(value: Any, place: str) -> tuple[NDArray[np.float64] | None, dict[str
             "or for oriented boxes (N, 5), (N, 8) or (N, 4, 2)."
         )
     if boxes.shape[1:] == (4,):
-        return boxes.astype(np.float64), {}
+        return boxes.astype(np.float64, copy=False), {}
     return None, {
         shape_fields.FIVE_NUMBERS if boxes.shape[1] == 5 else shape_fields.CORNERS: boxes.reshape(
             len(boxes), -1

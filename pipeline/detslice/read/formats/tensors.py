@@ -94,8 +94,10 @@ def _box_columns(objects: list[Objects]) -> pl.DataFrame:
     """Null where an image has no upright boxes."""
     parts = [np.zeros((own.size, 4)) if own.corners is None else own.corners for own in objects]
     boxes = pl.DataFrame(np.concatenate([np.empty((0, 4)), *parts]), schema=records.BOX, orient="row")
-    is_stated = np.repeat([own.corners is not None for own in objects], [own.size for own in objects]).astype(bool)
-    return boxes if is_stated.all() else boxes.select(pl.when(pl.Series(is_stated)).then(pl.all()))
+    states_boxes = [own.corners is not None for own in objects]
+    if all(states_boxes):
+        return boxes
+    return boxes.select(pl.when(pl.Series(np.repeat(states_boxes, [own.size for own in objects]))).then(pl.all()))
 
 
 def _per_box(values: dict[str, NDArray[Any]], size: int, place: str) -> dict[str, list[Any]]:
