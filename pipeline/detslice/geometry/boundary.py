@@ -37,7 +37,8 @@ def boundary_ious(ours: pl.DataFrame, theirs: pl.DataFrame, a: Ints, b: Ints) ->
         shared = own.shared(other, which) - own_core.shared(other, which)
         shared += own_core.shared(other_core, which) - own.shared(other_core, which)
         in_bands = own.pixels() - own_core.pixels() + (other.pixels() - other_core.pixels())[which]
-        return np.divide(shared, in_bands - shared, dtype=np.float64)
+        ious: Floats = shared / (in_bands - shared)
+        return ious
 
     return runs.per_pair(ours["mask"], a, b, of_chunk)
 

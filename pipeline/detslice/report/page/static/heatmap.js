@@ -52,7 +52,9 @@ const heatmap = (() => {
     byId("heat-order").value = wish.order;
     setText(byId("heat-filter"), wish.filter);
 
-    const thresholds = change ? ` The change is the verdict's own, so the ${setup.similarity} and score are fixed.` : "";
+    const thresholds = change
+      ? ` The change is the verdict's own, so the ${setup.similarity} and score are fixed.`
+      : "";
     byId("heat-meaning").textContent = setup.terms[change ?? FIGURES[metric].term] + thresholds;
     byId("heat-legend-value").hidden = Boolean(change);
     byId("heat-legend-change").hidden = !change;
