@@ -44,10 +44,10 @@ def from_parts(given: Parts, source: str, options: Options, name: str = "table")
     label = guess.class_columns(first, rest)
     # A row with an image and nothing else says that the image has no boxes.
     score = names.found(rest, {"score": names.BOX_FIELDS["score"]})
-    blank = (
-        pl.all_horizontal(pl.col(*box_names, *label.values(), *score.values()).is_null()) if label else pl.lit(False)
-    )
-    described = "id" in image and (len(set(image.values())) > 1 or first.select(blank.any()).item())
+    of_an_object = [*box_names, *shape_columns.values(), *label.values(), *score.values()]
+    blank = pl.all_horizontal(pl.col(of_an_object).is_null()) if label else pl.lit(False)
+    has_blanks = first.select(blank.any()).item()
+    described = "id" in image and (len(set(image.values())) > 1 or has_blanks)
     images = _distinct(parts, image) if described else None
     classes = _distinct(parts, label) if len(label) == 2 else None
     # Columns that describe the image or class have their own table, and are no property of a box.
@@ -57,13 +57,14 @@ def from_parts(given: Parts, source: str, options: Options, name: str = "table")
     moved -= {image.get("id")}
 
     about = shape_fields.About(source, options, options.layout(usual))
-    plan = shape_fields.plan(_fields(first, shape_columns), first, first[box_names[0]].count(), about)
+    objects = first.filter(~blank) if has_blanks else first
+    plan = shape_fields.plan(_fields(objects, shape_columns), objects, objects[box_names[0]].count(), about)
 
     def batches() -> Iterator[pa.Table]:
         done = 0
         for frame in parts():
             own = plan.columns(_fields(frame, shape_columns), frame)
-            shaped = frame.drop(*moved, *shape_columns.values(), strict=False).with_columns(own)
+            shaped = frame.drop(*moved, *shape_columns.values()).with_columns(own)
             table = _conform(shaped, label.get("id") or label.get("name"), source, options, done)
             if frame.select(blank.any()).item():
                 table = table.filter(frame.select(~blank).to_series().to_arrow())
@@ -111,7 +112,9 @@ def _shape_columns(first: pl.DataFrame, source: str) -> dict[str, str]:
 
 
 def _with_box_columns(frame: pl.DataFrame, shape_columns: dict[str, str]) -> pl.DataFrame:
-    """A table with only another shape gets boxes of nulls."""
+    """A table with only another shape gets boxes of nulls. So does one file of a folder for a shape that it lacks."""
+    if absent := [name for name in shape_columns.values() if name not in frame]:
+        frame = frame.with_columns(pl.lit(None).alias(name) for name in absent)
     others = [name for name in frame.columns if name not in shape_columns.values()]
     if not shape_columns or guess.four_box_columns(others) or names.find(others, *names.BOX_LISTS):
         return frame
@@ -119,9 +122,7 @@ def _with_box_columns(frame: pl.DataFrame, shape_columns: dict[str, str]) -> pl.
 
 
 def _fields(frame: pl.DataFrame, shape_columns: dict[str, str]) -> dict[str, pl.Series]:
-    """One file of a folder may lack a column."""
-    absent = pl.repeat(None, len(frame), eager=True)
-    return {key: frame.get_column(name, default=absent) for key, name in shape_columns.items()}
+    return {key: frame[name] for key, name in shape_columns.items()}
 
 
 def _of_the_split(frame: pl.DataFrame, source: str, options: Options) -> pl.DataFrame:

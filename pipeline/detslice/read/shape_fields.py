@@ -3,36 +3,34 @@
 `plan` looks at a file once and settles where its shape is. `Plan.columns` then converts every batch in that way.
 """
 
-import math
 from collections import Counter
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from detslice.model import advice
 from detslice.model.errors import InputError
 from detslice.model.reading import TURN, Options
 from detslice.model.settings import Layout
 from detslice.model.shapes import BOX, KEYPOINTS, MASK, ORIENTED, Angles, Shape
 from detslice.model.wording import some
 from detslice.ops.rings import Lists
-from detslice.read import conform, names, outlines, shapes
+from detslice.read import angles, conform, names, outlines, shapes
 from detslice.read.outlines import Values
 
 SEGMENTATION, CORNERS, RBOX, JOINTS = KEYS = ("segmentation", "poly", "rbox", "keypoints")
 FIVE_NUMBERS = "shape_five"  # stands for a box with an angle as its fifth number, in any tool's convention
-ANGLE = "shape_angle"  # stands for a column of angles beside a box of four numbers
-_SHAPES: dict[str, Shape] = {SEGMENTATION: MASK, JOINTS: KEYPOINTS} | dict.fromkeys(
-    (CORNERS, RBOX, FIVE_NUMBERS), ORIENTED
-)
-_ANGLE_COLUMNS, _IF_STATED = ("angle", "theta", "rotation"), ("r", "angle_rad", "angle_deg")
-_TOOLS = {"radians": "Ultralytics and MMRotate", "degrees-anticlockwise": "detectron2", "degrees": "CVAT"}
+# Of two fields for one shape, the earlier is read.
+_SHAPES: dict[str, Shape] = {
+    SEGMENTATION: MASK,
+    JOINTS: KEYPOINTS,
+    CORNERS: ORIENTED,
+    RBOX: ORIENTED,
+    FIVE_NUMBERS: ORIENTED,
+}
 _PLAIN = (str, int, float, type(None))
-FEWEST_ANGLES = 8  # fewer can look like another unit by chance
 
 Fields = Mapping[str, Values]
 
@@ -69,8 +67,8 @@ def have_five_numbers(boxes: Values, unread: int) -> bool:
 class Plan:
     has: list[Shape]
     read: Shape = BOX
-    key: str | None = None  # the field that holds it
-    angle_column: str | None = None
+    key: str | None = None  # the field that holds it,
+    angle_column: str | None = None  # or else the column that turns the boxes
     to_radians: float = 1  # the factor that makes its angles radians, clockwise
     flagged: bool = True
     notes: list[str] = field(default_factory=list)
@@ -83,10 +81,10 @@ class Plan:
 
     def columns(self, fields: Fields, frame: pl.DataFrame) -> list[pl.Series]:
         """For the frame that `conform.boxes` takes."""
-        if self.key is None:
-            return []
         if self.angle_column:
             return [(conform.as_number(frame[self.angle_column]).fill_null(0) * self.to_radians).alias(TURN)]
+        if self.key is None:
+            return []
         values = fields[self.key]
         if self.key == SEGMENTATION:
             return outlines.of_segmentations(values)
@@ -118,21 +116,26 @@ def plan(fields: Fields, frame: pl.DataFrame, boxes: int, source: About) -> Plan
     for key, number in given.items():
         kinds[_SHAPES[key]] = max(kinds[_SHAPES[key]], number)
     has = shapes.had(kinds, len(frame), options)
-    wanted = options.shape if options.shape != BOX and options.shape in has else BOX if BOX in has else has[0]
-    column = None if kinds[ORIENTED] else _angle_column(frame, options)
-    if column and not (wanted == ORIENTED and kinds[shapes.FOUR_POINTS]):
-        turned = _of_angle_column(Plan(has), column, conform.as_number(frame[column]), source)
-        if wanted in (BOX, ORIENTED):
-            return turned
-        has = turned.has
+    wanted = _wanted(has, options.shape)
     if wanted == BOX:
-        return Plan(has)
-    key = next((key for key in _SHAPES if _SHAPES[key] == wanted and given.get(key)), SEGMENTATION)
-    chosen = Plan(has, wanted, key)
+        column = None if kinds[ORIENTED] else angles.column_in(frame, options)
+        return _of_angle_column(has, column, conform.as_number(frame[column]), source) if column else Plan(has)
+
+    # An oriented box that has no field of its own is a polygon of four points.
+    key = next((key for key, shape in _SHAPES.items() if shape == wanted and given.get(key)), SEGMENTATION)
+    if key == JOINTS:
+        return Plan(has, wanted, key, flagged=not _are_pairs(fields[key]))
     if key in (RBOX, FIVE_NUMBERS):
-        angles = outlines.flat_numbers(fields[key]).list.get(4, null_on_oob=True)
-        return _with_unit(chosen, angles, "radians" if key == RBOX else None, source)
-    return replace(chosen, flagged=not _are_pairs(fields[key])) if key == JOINTS else chosen
+        fifth_numbers = outlines.flat_numbers(fields[key]).list.get(4, null_on_oob=True)
+        return _with_unit(Plan(has, wanted, key), fifth_numbers, "radians" if key == RBOX else None, source)
+    return Plan(has, wanted, key)
+
+
+def _wanted(has: list[Shape], asked: Shape | None) -> Shape:
+    """The one that is asked for; else the boxes; else the shape whose bounds can stand for them."""
+    if asked is not None and asked in has:
+        return asked
+    return BOX if BOX in has else has[0]
 
 
 def _given(values: Values) -> int:
@@ -167,54 +170,24 @@ def _are_pairs(keypoints: Values) -> bool:
     return isinstance(first, list) and isinstance(first[0], list) and len(first[0]) == 2
 
 
-def _angle_column(frame: pl.DataFrame, options: Options) -> str | None:
-    """One of only zeros turns nothing, and counts only if its unit is stated or oriented boxes are asked for."""
-    name = names.find(frame.columns, *_ANGLE_COLUMNS, *(_IF_STATED if options.angles else ()))
-    with suppress(InputError):  # words with commas
-        angles = conform.as_number(frame[name]) if name else pl.Series(dtype=pl.Float64)
-        if (angles != 0).any() or (angles.count() and (options.angles or options.shape == ORIENTED)):
-            return name
-    return None
-
-
-def _of_angle_column(upright: Plan, column: str, angles: pl.Series, source: About) -> Plan:
+def _of_angle_column(has: list[Shape], column: str, values: pl.Series, source: About) -> Plan:
     """A column of angles in an unknown unit may be a mere property, unless the box is a centre and a size."""
     options = source.options
     usual = source.rotation if column.lower() == "rotation" else None
     is_known = bool(options.angles or usual)
-    stays_upright = not is_known and not source.layout.startswith("cxcywh")
-    has = [*(shape for shape in upright.has if shape != ORIENTED and (stays_upright or shape != BOX)), ORIENTED]
+    others = [shape for shape in has if shape not in (BOX, ORIENTED)]
     if is_known or options.shape == ORIENTED:
-        return _with_unit(Plan(has, ORIENTED, ANGLE, column), angles, usual, source)
+        return _with_unit(Plan([*others, ORIENTED], ORIENTED, angle_column=column), values, usual, source)
     note = (
         f"The column {some([column])} of {source.name} was not applied to its boxes. If it turns them, state its unit, "
         f"as in {options.advice('angles', 'radians')}."
     )
-    return Plan(has, notes=[note])
+    upright = [] if source.layout.startswith("cxcywh") else [BOX]
+    return Plan([*upright, *others, ORIENTED], notes=[note])
 
 
-def _with_unit(chosen: Plan, angles: pl.Series, usual: Angles | None, source: About) -> Plan:
-    """No numbers can show which way angles turn, but they can rule out a unit."""
-    options, convention = source.options, source.options.angles or usual
+def _with_unit(chosen: Plan, values: pl.Series, usual: Angles | None, source: About) -> Plan:
     if source.layout.endswith("-normalized"):
         raise InputError(f"{source.name} has angles with normalized boxes. Give the boxes in pixels, or their corners.")
-    if convention is None:
-        ways = ", ".join(f"{options.advice('angles', way)} for {tool}" for way, tool in _TOOLS.items())
-        raise InputError(
-            f"{source.name} has boxes with an angle, and tools differ in how they measure it. Use {ways}. "
-            f"To score upright boxes, use {advice.setting('shape', BOX)}."
-        )
-    in_degrees, sizes = convention.startswith("degrees"), angles.drop_nans().drop_nulls().abs()
-    if not in_degrees and (sizes > 4 * math.pi).sum() > len(sizes) / 10:
-        raise InputError(
-            f"{source.name}: the angles reach {sizes.sort()[-1]:g}, so they are no radians. Use "
-            f"{options.advice('angles', 'degrees')}, or {options.advice('angles', 'degrees-anticlockwise')}."
-        )
-    suspicions = []
-    if in_degrees and sizes.n_unique() >= FEWEST_ANGLES and (sizes <= math.pi + 0.01).all() and (sizes > 1).any():
-        suspicions.append(
-            f"No angle in {source.name} is above pi, but they were read as degrees. If they are radians, use "
-            f"{options.advice('angles', 'radians')}."
-        )
-    unit = math.pi / 180 if in_degrees else 1
-    return replace(chosen, to_radians=-unit if convention.endswith("anticlockwise") else unit, suspicions=suspicions)
+    unit = angles.unit_of(values, source.options.angles or usual, source.name, source.options)
+    return replace(chosen, to_radians=unit.to_radians, suspicions=unit.suspicions)

@@ -75,9 +75,8 @@ class Coder:
         """One for each rejected row. Only the first few of each rule are ever shown, so the others have none."""
         failed = rule.is_not_null().arg_true().to_frame("row").with_columns(rule=rule.drop_nulls())
         remarks = pl.repeat(None, len(failed), dtype=pl.String, eager=True).alias(rules.REMARK)
-        for position, row, name in (
-            failed.with_row_index().group_by("rule").head(rules.SHOWN).select("index", "row", "rule").rows()
-        ):
+        shown = failed.with_row_index("position").group_by("rule").head(rules.SHOWN)
+        for position, row, name in shown.select("position", "row", "rule").rows():
             remarks[position] = self.kind.remark(name, self.with_image_size(rows[row]).row(0, named=True))
         return remarks
 

@@ -209,6 +209,11 @@ def test_a_column_of_angles_in_no_known_unit_turns_no_upright_box_and_says_so():
     assert (figure(result), "'angle' of targets was not applied" in result.notes[0]) == (1, True)
 
 
+def test_a_rotation_beside_a_polygon_does_not_turn_that_polygon_again():
+    exported = coco(bbox=[45, 50, 70, 20], segmentation=[CORNERS], attributes={"rotation": 30})
+    assert shape_read(exported, "oriented")["points"] == CORNERS
+
+
 def test_a_column_of_angles_that_are_all_zero_asks_nothing():
     both = table(cx=80, cy=60, w=70, h=20, angle=0, score=0.9)
     assert figure(detslice.evaluate(both, both)) == 1
@@ -335,3 +340,14 @@ def test_every_batch_of_a_streamed_table_has_its_masks(tmp_path, monkeypatch):
 def test_a_csv_with_only_its_header_is_a_model_that_found_nothing(tmp_path):
     empty = file(tmp_path / "found.csv", "image_id,category_id,score,segmentation\n")
     assert figure(detslice.evaluate(coco(segmentation=[RING]), empty, shape="mask")) == 0
+
+
+def test_rows_for_images_without_objects_have_no_say_in_a_tables_shape():
+    targets = pl.DataFrame([one(segmentation=rle(PIXELS)), *({"image_id": image} for image in range(2, 6))])
+    result = detslice.evaluate(targets, [one(segmentation=rle(PIXELS), score=0.9)])
+    assert repr(result) == "<Result: 5 images, 1 target, 1 prediction, scored as masks>"
+
+
+def test_a_tables_mask_without_a_class_is_no_blank_row():
+    targets = pl.DataFrame([one(segmentation=rle(PIXELS)), one(label=None, segmentation=rle(PIXELS))])
+    assert detslice.evaluate(targets, [], shape="mask", on_invalid="drop").rejected["rule"].item() == "unknown_class"
