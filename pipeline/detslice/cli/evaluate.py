@@ -59,7 +59,7 @@ def evaluate(
     ] = None,
     deployed: Annotated[Text, option("That threshold, for single classes.", "A=X,B=Y", COUNTING)] = None,
     max_detections: Annotated[
-        int | None, option("COCO's cap per image and class. Default: 100.", "N", COUNTING)
+        int | None, option("COCO's cap per image and class. Default: 100, or 20 for keypoints.", "N", COUNTING)
     ] = None,
     slices: o.Slices = None,
     shards: Annotated[int | None, option("Image shards. Default: by size.", "N", COUNTING)] = None,

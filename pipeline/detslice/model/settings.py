@@ -142,7 +142,7 @@ class Settings(Strict):
     protocol: str | None = None
     sigmas: Sigmas | None = None
     boundary_iou: bool = False
-    max_detections: Annotated[int, Field(gt=10)] = 100
+    max_detections: Annotated[int, Field(gt=10)] | None = None
     iou: Annotated[float, Field(ge=0.1, le=1)] = 0.5
     score_thresholds: Rising | None = None
     sizes: Sizes = Sizes()

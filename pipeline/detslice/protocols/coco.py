@@ -26,13 +26,13 @@ from detslice.slices.curves import average_precision
 RANGES = {"": (0.0, 1e10), "s": (0.0, 32.0**2), "m": (32.0**2, 96.0**2), "l": (96.0**2, 1e10)}
 LEVELS = len(COCO_IOUS)
 SINGLE_LEVELS = {"50": 0, "75": 5}
-POSE_CAP = 20  # in place of the usual `max_detections`
+USUAL_CAP = 100  # predictions per image and class
+POSE_CAP = 20
 
 
 def match(shard: Shard, settings: Settings) -> Matched:
-    scene, cap = shard.scene, settings.max_detections
-    if shard.inventory.facts.shape == KEYPOINTS and cap == Settings().max_detections:
-        cap = POSE_CAP
+    scene = shard.scene
+    cap = settings.max_detections or (POSE_CAP if shard.inventory.facts.shape == KEYPOINTS else USUAL_CAP)
     place = place_in_image(scene.predictions.bounds, scene.classes)
     if len(place) and int(place.max()) >= cap:
         kept = where(place < cap)

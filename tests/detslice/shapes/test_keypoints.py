@@ -44,6 +44,13 @@ def test_the_users_sigmas_give_what_they_give_in_pycocotools():
     )
 
 
+@pytest.mark.parametrize(("cap", "ap"), [(None, 0), (30, 0), (100, 1 / 31)])
+def test_the_cap_is_20_unless_another_is_given(cap, ap):
+    far_off = [one(keypoints=pose(points=POSE + 200 + step), score=0.9) for step in range(30)]
+    right = one(keypoints=pose(), score=0.5)
+    assert figure(scored([person()], [*far_off, right], max_detections=cap)) == pytest.approx(ap)
+
+
 def test_oks_follows_its_formula():
     result = scored([person()], [with_wrist_at(POSE[LEFT_WRIST] + (6, 8))])
     assert result.predictions["iou"].item() == pytest.approx((16 + math.exp(-100 / (8 * 0.062**2 * 5000))) / 17)
