@@ -47,7 +47,7 @@ class MaskKind(Kind):
     def coded(self, rows: pl.DataFrame, *, normalized: bool) -> pl.DataFrame:
         """A prediction's area is that of the box that it states, as in pycocotools. Every box becomes the mask's."""
         rows = rows.with_columns(mask_height=_HEIGHT, mask_width=_WIDTH, rings=_in_pixels(rows, normalized=normalized))
-        texts, measured = _with_polygons(rows)
+        texts, measured = _with_polygons(rows, normalized=normalized)
         has_pixels = measured["pixels"] > 0
         stated = pl.col("area") if "area" in rows else pl.when(STATES_BOX).then(pl.col("w") * pl.col("h"))
         if "score" in rows:  # only a label's polygons are ever edited again
@@ -78,13 +78,13 @@ def _in_pixels(rows: pl.DataFrame, *, normalized: bool) -> pl.Series:
     return rings.scaled(rows[RINGS], *kinds.scales(rows).to_numpy().T) if normalized else rows[RINGS]
 
 
-def _with_polygons(rows: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
+def _with_polygons(rows: pl.DataFrame, *, normalized: bool) -> tuple[pl.Series, pl.DataFrame]:
     """Every row's run lengths, and their measures."""
     is_polygon = rows[RUNS].is_null() if RUNS in rows else pl.repeat(True, len(rows), eager=True)
     if RUNS in rows and not is_polygon.any():
         return rows[RUNS], rows[MEASURED].struct.unnest()
     own = rows.select("rings", "mask_height", "mask_width").filter(is_polygon)
-    if _is_unbounded(own["rings"]).any():  # only now that it is in pixels
+    if normalized and _is_unbounded(own["rings"]).any():  # `faults` has seen them only as shares
         raise InputError(f"A polygon is over {LONGEST_OUTLINE:,} pixels round. Is it in pixels, but read as shares?")
     texts = bitmaps.rasterise(*own)
     measured = runs.measure(texts, own["mask_height"])
