@@ -27,6 +27,9 @@ class Words(NamedTuple):
         about_these = re.sub(r"\bbox\b", self.one, text)
         return re.sub(r"\bboxes\b", self.many, about_these).replace("IoU", self.similarity)
 
+    def each_fitted(self, phrases: dict[str, str]) -> dict[str, str]:
+        return {key: self.fitted(phrase) for key, phrase in phrases.items()}
+
 
 WORDS: dict[Shape, Words] = {
     BOX: Words("box", "boxes"),

@@ -63,6 +63,11 @@ def _inside(patch: Patch, height: int, width: int) -> Bitmap:
     return patch.pixels[rows, max(-patch.left, 0) : max(width - patch.left, 0)]
 
 
+def unrolled(lengths: runs.Ints) -> Bitmap:
+    """The pixels in a row, of runs that are background and foreground in turn."""
+    return np.repeat(np.arange(len(lengths)) % 2 == 1, lengths)
+
+
 def patch_of(text: str, height: int, most: int | None = None) -> tuple[Patch, int]:
     """A mask's pixels within its bounds, and their step: with `most`, only so many are kept along a side."""
     spans = runs.decode(pl.Series([text]))
@@ -77,6 +82,6 @@ def patch_of(text: str, height: int, most: int | None = None) -> tuple[Patch, in
     first = (start // height - left) * (bottom - top) + start % height - top  # within the bounds
     edges = np.stack([first, first + spans.length], 1).ravel()
     lengths = np.diff(edges, prepend=0, append=(right - left) * (bottom - top))
-    pixels = np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(right - left, bottom - top).T
+    pixels = unrolled(lengths).reshape(right - left, bottom - top).T
     step = math.ceil(max(pixels.shape) / most) if most else 1
     return Patch(pixels[::step, ::step], left, top), step

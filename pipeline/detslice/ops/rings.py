@@ -13,6 +13,14 @@ Floats = NDArray[np.float64]
 FEWEST_NUMBERS = 6  # of a ring that encloses anything
 
 
+def _entries(lists: pl.Series) -> pl.Series:
+    return lists.explode(empty_as_null=False, keep_nulls=False)
+
+
+def _lengths(lists: pl.Series) -> Ints:
+    return lists.list.len().fill_null(0).cast(pl.Int64).to_numpy()
+
+
 class Lists(NamedTuple):
     """A column of lists of numbers. A null list is empty, and a null number is NaN."""
 
@@ -21,8 +29,7 @@ class Lists(NamedTuple):
 
     @classmethod
     def of(cls, column: pl.Series) -> Self:
-        numbers = column.explode(empty_as_null=False, keep_nulls=False).to_numpy()
-        return cls(numbers, column.list.len().fill_null(0).cast(pl.Int64).to_numpy())
+        return cls(_entries(column).to_numpy(), _lengths(column))
 
     def in_points(self, width: int) -> Self:
         """Without any numbers that are left over, when so many make a point."""
@@ -50,17 +57,14 @@ def nested(values: pl.Series, lengths: Ints) -> pl.Series:
 
 def each_ring(polygons: pl.Series) -> tuple[Lists, Ints]:
     """All rings in a row, and how many each row has."""
-    rings = polygons.explode(empty_as_null=False, keep_nulls=False)
-    return Lists.of(rings), polygons.list.len().fill_null(0).cast(pl.Int64).to_numpy()
+    return Lists.of(_entries(polygons)), _lengths(polygons)
 
 
 def enclosing(polygons: pl.Series) -> pl.Series:
     """Without the rings of fewer than three points. Tools leave such slivers beside an object's real parts."""
-    is_ring = pl.element().list.len() >= FEWEST_NUMBERS
-    rings = polygons.explode(empty_as_null=False, keep_nulls=False)
-    if (rings.list.len().fill_null(0) >= FEWEST_NUMBERS).all():
+    if (_lengths(_entries(polygons)) >= FEWEST_NUMBERS).all():
         return polygons
-    return polygons.list.filter(is_ring)
+    return polygons.list.filter(pl.element().list.len() >= FEWEST_NUMBERS)
 
 
 def all_points(polygons: pl.Series) -> Lists:

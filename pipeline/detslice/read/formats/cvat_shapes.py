@@ -69,7 +69,7 @@ def _painted(shape: Element, height: int, width: int) -> dict[str, Any]:
     lengths = np.array(shape.get("rle", "").split(","), dtype=np.int64)
     if lengths.sum() != across * down or across > width + 1 or down > height + 1:
         return {"size": [height, width], "counts": []}
-    pixels = np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(down, across)
+    pixels = bitmaps.unrolled(lengths).reshape(down, across)
     return bitmaps.encode_patch(bitmaps.Patch(pixels, left, top), height, width)
 
 

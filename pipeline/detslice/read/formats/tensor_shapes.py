@@ -75,11 +75,8 @@ def _boxes(value: Any, place: str) -> tuple[NDArray[np.float64] | None, dict[str
         )
     if boxes.shape[1:] == (4,):
         return boxes.astype(np.float64, copy=False), {}
-    return None, {
-        shape_fields.FIVE_NUMBERS if boxes.shape[1] == 5 else shape_fields.CORNERS: boxes.reshape(
-            len(boxes), -1
-        ).tolist()
-    }
+    field = shape_fields.FIVE_NUMBERS if boxes.shape[1] == 5 else shape_fields.CORNERS
+    return None, {field: boxes.reshape(len(boxes), -1).tolist()}
 
 
 def _masks(masks: Any, place: str) -> list[Any]:

@@ -5,7 +5,7 @@ selected ones have a note. Selected predictions come along as *suggestions*, whi
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -79,14 +79,17 @@ class Content:
                 image_id,
                 self.file_name(image),
                 (round(size[0]), round(size[1])) if size else None,
-                [_label(row, scale, self.shape(row["target"], None)) for row in labels.get(image_id, [])],
-                [_suggestion(row, scale, self.shape(None, row["prediction"])) for row in suggested.get(image_id, [])],
+                [_label(row, scale, self.shape(row["target"], None, scale)) for row in labels.get(image_id, [])],
+                [
+                    _suggestion(row, scale, self.shape(None, row["prediction"], scale))
+                    for row in suggested.get(image_id, [])
+                ],
             )
 
-    def shape(self, target: int | None, prediction: int | None) -> Exported | None:
+    def shape(self, target: int | None, prediction: int | None, scale: tuple[float, float] = (1, 1)) -> Exported | None:
         """Of one of the two: any label on a selected image, or a selected prediction."""
         row = self._shapes.get((target, prediction))
-        return None if row is None else Exported(self.subject.catalog.facts.shape, row)
+        return None if row is None else Exported(self.subject.catalog.facts.shape, row, scale)
 
     @cached_property
     def _shapes(self) -> dict[tuple[int | None, int | None], Row]:
@@ -153,12 +156,11 @@ def _label(row: Row, scale: tuple[float, float], shape: Exported | None) -> Labe
     attributes = {} if row["occlusion"] == "unknown" else {"occlusion": row["occlusion"]}
     if row["note"]:
         attributes[NOTE] = row["note"]
-    area, shape = row["area"] * scale[0] * scale[1], shape and replace(shape, scale=scale)
+    area = row["area"] * scale[0] * scale[1]
     return Labelled(row["class_name"], _scaled(row, scale), attributes, None, area, row["ignored_as"], shape)
 
 
 def _suggestion(row: Row, scale: tuple[float, float], shape: Exported | None) -> Labelled:
-    shape = shape and replace(shape, scale=scale)
     return Labelled(row["class_name"], _scaled(row, scale), {NOTE: row["note"]}, row["score"], shape=shape)
 
 

@@ -34,9 +34,8 @@ def write(content: Content) -> bytes:
 def _attributes(label: Labelled) -> dict[str, str]:
     score = {} if label.score is None else {"score": label.score}
     has_joints = label.shape is not None and label.shape.kind == KEYPOINTS
-    area = (
-        {"area": label.area} if has_joints and label.area is not None else {}
-    )  # OKS needs it, and a skeleton has none
+    # OKS needs the area, and a skeleton has none.
+    area = {"area": label.area} if has_joints and label.area is not None else {}
     return {name: printable(value) for name, value in (label.attributes | flags(label) | score | area).items()}
 
 

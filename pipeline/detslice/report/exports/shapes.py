@@ -30,7 +30,7 @@ class Rectangle(NamedTuple):
 class Exported:
     kind: Shape
     row: Row  # of `shapes`
-    scale: tuple[float, float] = (1, 1)  # to pixels. Only oriented boxes can be scored without them.
+    scale: tuple[float, float]  # to pixels. Only oriented boxes can be scored without them.
 
     def as_field(self) -> tuple[str, Any]:
         """The key under which COCO's JSON has it, with its value."""

@@ -70,7 +70,7 @@ def _render(subject: Subject, leads: Overview, live: Live | None, offline: Offli
         "operating": selections.operating_words(subject.catalog),
         "errors": evaluation.scan("errors").filter(**headline.EVERYTHING).collect().to_dicts(),
         "causes": misses.counts(evaluation) if has_objects else None,
-        "cause_words": _fitted(misses.CAUSES, subject),
+        "cause_words": subject.catalog.words.each_fitted(misses.CAUSES),
         "joints": evaluation.joint_errors.filter(class_name=ALL).to_dicts() if subject.catalog.facts.skeleton else [],
         "joint_outcomes": list(JOINT_OUTCOMES),
         "selection_title": selections.title,
@@ -121,16 +121,12 @@ def _setup(subject: Subject, live: Live | None, offline: Offline | None) -> dict
         "outcomes": [_outcome(outcome, catalog.words) for outcome in get_args(Outcome)],
         "errors": {"targets": ["classification", "localization", "missed"], "predictions": choosing.FALSE_TYPES},
         "telling": choosing.TELLING,
-        "causes": _fitted(misses.CAUSES, subject),
-        "metrics": _fitted(METRIC_NAMES, subject),
+        "causes": catalog.words.each_fitted(misses.CAUSES),
+        "metrics": catalog.words.each_fitted(METRIC_NAMES),
         "similarity": catalog.words.similarity,
         "terms": terms_for(catalog.words),
         "verdicts": VERDICT_WORDS,
     }
-
-
-def _fitted(phrases: dict[str, str], subject: Subject) -> dict[str, str]:
-    return {key: subject.catalog.words.fitted(phrase) for key, phrase in phrases.items()}
 
 
 def _outcome(outcome: Outcome, words: Words) -> dict[str, Any]:

@@ -78,5 +78,4 @@ _SIMILARITIES = {
 
 def terms_for(words: Words) -> dict[str, str]:
     """For the shape that was scored."""
-    fitted = {key: words.fitted(meaning) for key, meaning in TERMS.items()}
-    return fitted | {"iou": _SIMILARITIES.get(words.similarity, TERMS["iou"])}
+    return words.each_fitted(TERMS) | {"iou": _SIMILARITIES.get(words.similarity, TERMS["iou"])}
